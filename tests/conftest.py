@@ -1,0 +1,62 @@
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import jaxtag
+
+DATA = Path(__file__).parent / "data"
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_caches(tmp_path_factory):
+    """Keep the tests, and the commands that they start, out of the user's caches."""
+    os.environ["JAXTAG_DATA"] = str(tmp_path_factory.mktemp("jets"))
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(tmp_path_factory.mktemp("xla"))
+    os.environ["PYTHONPATH"] = str(DATA.parents[1])
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    return DATA
+
+
+def _load(name):
+    stored = np.load(DATA / f"{name}_jets.npz")
+    columns = {key: stored[key] for key in stored if key != "label"}
+    return jaxtag.Labelled(jaxtag.Jets.from_pt_eta_phi(**columns), stored["label"])
+
+
+@pytest.fixture(scope="session")
+def fat():
+    return _load("fat")
+
+
+@pytest.fixture(scope="session")
+def pf():
+    return _load("pf")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+@pytest.fixture
+def scramble(rng):
+    """The same jets with shuffled constituents, and extra padding between them that holds NaN."""
+
+    def scrambled(jets, extra=9):
+        order = rng.random((len(jets), jets.pt.shape[1] + extra)).argsort(axis=1)
+        pt, eta, phi, mass = (
+            np.take_along_axis(np.pad(x, ((0, 0), (0, extra))), order, axis=1)
+            for x in (jets.pt, jets.eta, jets.phi, jets.mass)
+        )
+        return jaxtag.Jets.from_pt_eta_phi(
+            pt, *(np.where(pt > 0, x, np.nan) for x in (eta, phi, mass))
+        )
+
+    return scrambled

@@ -1,0 +1,85 @@
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+from jaxtag import JaxtagError, Jets
+from jaxtag.batching import MAX_CONSTITUENTS, map_jets
+
+
+def columns(shape=(4, 3)):
+    return {
+        "pt": np.ones(shape),
+        "eta": np.zeros(shape),
+        "phi": np.zeros(shape),
+        "mass": np.zeros(shape),
+    }
+
+
+def scalar_sum(jet):
+    return jet.pt.sum()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("pt", np.nan),
+        ("pt", -1),
+        ("pt", np.inf),
+        ("eta", np.nan),
+        ("phi", 170),
+        ("mass", -5),
+        ("mass", np.nan),
+    ],
+)
+def test_unphysical_values_are_refused_by_jet(name, value):
+    arrays = columns()
+    arrays[name][2, 1] = value
+    with pytest.raises(JaxtagError, match=f"jet 2, constituent 1: {name}"):
+        Jets.from_pt_eta_phi(**arrays)
+
+
+def test_a_mass_that_is_negative_by_rounding_counts_as_zero():
+    jets = Jets.from_pt_eta_phi(**columns() | {"mass": np.full((4, 3), -1e-4)})
+    assert not jets.zero_padded().mass.any()
+
+
+def test_ragged_and_mismatched_arrays_are_refused():
+    with pytest.raises(JaxtagError, match="rectangular"):
+        Jets.from_pt_eta_phi([[1, 2], [1]], [[0, 0], [0]], [[0, 0], [0]])
+    with pytest.raises(JaxtagError, match="one shape"):
+        Jets.from_pt_eta_phi(**columns() | {"eta": np.zeros((4, 2))})
+
+
+@pytest.mark.parametrize("shape", [(0, 5), (3, 0), (1, 1), (2500, 70), (5, 300)])
+def test_the_driver_keeps_every_jet_and_constituent_in_order(shape, rng):
+    pt = rng.random(shape) * (rng.random(shape) < rng.random((shape[0], 1)) ** 3)
+    jets = Jets.from_pt_eta_phi(**columns(shape) | {"pt": pt})
+    np.testing.assert_allclose(map_jets(scalar_sum, jets), pt.sum(axis=1), rtol=1e-5)
+
+
+def test_the_driver_serves_traced_and_captured_jets():
+    jets = Jets.from_pt_eta_phi(**columns())
+    np.testing.assert_array_equal(jax.jit(lambda x: map_jets(scalar_sum, x))(jets), [3] * 4)
+    np.testing.assert_array_equal(jax.jit(lambda x: x * map_jets(scalar_sum, jets))(2), [6] * 4)
+
+
+def test_jets_past_the_limit_are_refused():
+    with pytest.raises(JaxtagError, match="limit"):
+        map_jets(scalar_sum, Jets.from_pt_eta_phi(**columns((1, MAX_CONSTITUENTS + 1))))
+
+
+def test_importing_kernels_starts_no_device_and_changes_no_setting():
+    code = """
+import sys, jax
+before = dict(jax.config.values)
+import jaxtag.images, jaxtag.substructure
+assert not {"flax", "matplotlib", "h5py", "numba"} & set(sys.modules)
+import jaxtag.report
+from jax._src import xla_bridge
+assert not xla_bridge.backends_are_initialized()
+assert all(jax.config.values[name] == value for name, value in before.items())
+"""
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
