@@ -1,0 +1,63 @@
+"""The steps that align one jet's image: maxima, shift, rotation and flip."""
+
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Bool, Int
+
+from jaxtag.images.pixels import PHI_CELLS, Pixels, wrap_columns
+
+Index = Int[Array, ""]
+
+
+def find_maxima(pixels: Pixels, count: int = 3) -> Pixels:
+    """The largest pixels that none of their 3 × 3 neighbours exceeds, in falling order.
+
+    Equal pixels rank by row, then column. Where maxima run out, the largest one's position
+    repeats with value 0, which makes the steps that would use it do nothing.
+    """
+    row, column = pixels.row, wrap_columns(pixels.column)
+    cell = row * PHI_CELLS + column + PHI_CELLS // 2
+    value = jnp.where(cell[:, None] == cell[None, :], pixels.value[:, None], 0).sum(axis=0)
+    rows_apart, columns_apart = (jnp.abs(x[:, None] - x[None, :]) for x in (row, column))
+    adjacent = (rows_apart <= 1) & ((columns_apart <= 1) | (columns_apart == PHI_CELLS - 1))
+    peaks = jnp.where(value >= jnp.where(adjacent, value[:, None], 0).max(axis=0), value, 0)
+
+    cells, heights = [], []
+    for _ in range(count):
+        heights.append(peaks.max())
+        cells.append(jnp.where(peaks == heights[-1], cell, jnp.iinfo(cell.dtype).max).min())
+        peaks = jnp.where(cell == cells[-1], 0, peaks)
+    height = jnp.stack(heights)
+    row, column = jnp.divmod(jnp.where(height > 0, jnp.stack(cells), cells[0]), PHI_CELLS)
+    return Pixels(row, column - PHI_CELLS // 2, height)
+
+
+def shift(pixels: Pixels, row: Index, column: Index) -> Pixels:
+    """Move the given pixel to row 0 and column 0, periodically in φ."""
+    return Pixels(pixels.row - row, wrap_columns(pixels.column - column), pixels.value)
+
+
+def rotate(pixels: Pixels, row: Index, column: Index) -> Pixels:
+    """Turn the image about (0, 0) until the given pixel is at 12 o'clock, towards rising rows.
+
+    Each new pixel is the bilinear interpolation of the old image at the point that it came from,
+    as in ``scipy.ndimage``. Seen from a deposit, that reaches at most 3 × 3 new pixels.
+    """
+    dtype = pixels.value.dtype
+    length = jnp.sqrt((row**2 + column**2).astype(dtype))
+    cos, sin = jnp.where(length > 0, row / length.clip(1), 1), column / length.clip(1)
+    old_row, old_column = pixels.row.astype(dtype)[None], pixels.column.astype(dtype)[None]
+    reach = jnp.arange(9)[:, None]
+    new_row = jnp.round(cos * old_row + sin * old_column) + (reach // 3 - 1)
+    new_column = jnp.round(cos * old_column - sin * old_row) + (reach % 3 - 1)
+    row_weight = 1 - jnp.abs(cos * new_row - sin * new_column - old_row)
+    column_weight = 1 - jnp.abs(sin * new_row + cos * new_column - old_column)
+    value = pixels.value[None] * row_weight.clip(0) * column_weight.clip(0)
+    return Pixels(
+        new_row.astype(jnp.int32).ravel(), new_column.astype(jnp.int32).ravel(), value.ravel()
+    )
+
+
+def flip(pixels: Pixels, mirror: Bool[Array, ""]) -> Pixels:
+    """Mirror the columns about column 0, if asked."""
+    return pixels._replace(column=jnp.where(mirror, -pixels.column, pixels.column))
