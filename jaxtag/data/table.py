@@ -1,0 +1,89 @@
+"""`JetTable`: jets without padding, with their labels and provenance. It needs NumPy alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jaxtyping import Int, Shaped
+
+from jaxtag.errors import JaxtagError
+
+if TYPE_CHECKING:
+    from jaxtag.jets import Jets
+
+REQUIRED, OPTIONAL = {"pt", "eta", "phi"}, {"mass", "pid"}
+
+
+@dataclass(frozen=True, eq=False)
+class JetTable:
+    """The constituents of all jets end to end, ``count[i]`` of them for jet i."""
+
+    count: Int[np.ndarray, " jets"]
+    constituents: dict[str, Shaped[np.ndarray, " constituents"]]
+    """``pt``, ``eta`` and ``phi``, and optionally ``mass`` and ``pid``."""
+    columns: dict[str, Shaped[np.ndarray, " jets"]] = field(default_factory=dict)
+    """One value per jet, such as ``label`` and ``event``."""
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not REQUIRED <= set(self.constituents) <= REQUIRED | OPTIONAL:
+            raise JaxtagError(
+                f"constituents need pt, eta and phi, and may have mass and pid, not {', '.join(self.constituents)}"
+            )
+        if (
+            self.count.ndim != 1
+            or self.count.dtype.kind not in "iu"
+            or self.count.min(initial=0) < 0
+        ):
+            raise JaxtagError("count must hold one whole number of constituents per jet")
+        for arrays, length in (
+            (self.constituents, int(self.count.sum())),
+            (self.columns, len(self)),
+        ):
+            for name, values in arrays.items():
+                if values.shape != (length,):
+                    raise JaxtagError(
+                        f"{name} has shape {values.shape}, but the counts imply ({length},)"
+                    )
+
+    def __len__(self) -> int:
+        return len(self.count)
+
+    @classmethod
+    def concatenate(cls, tables: Sequence["JetTable"], provenance: dict[str, Any]) -> "JetTable":
+        """The tables' jets, one table after another."""
+
+        def join(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+            if any(part.keys() != parts[0].keys() for part in parts):
+                raise JaxtagError("cannot join jet tables that have different columns")
+            return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+        return cls(
+            np.concatenate([table.count for table in tables]),
+            join([table.constituents for table in tables]),
+            join([table.columns for table in tables]),
+            provenance,
+        )
+
+    def head(self, jets: int) -> "JetTable":
+        """The first jets."""
+        count = self.count[:jets]
+        return JetTable(
+            count,
+            {name: values[: count.sum()] for name, values in self.constituents.items()},
+            {name: values[:jets] for name, values in self.columns.items()},
+            self.provenance,
+        )
+
+    def to_jets(self) -> "Jets":
+        """The jets, padded to the largest."""
+        from jaxtag.jets import Jets  # simulation workers use this module, and must not load JAX
+
+        real = np.arange(self.count.max(initial=0)) < self.count[:, None]
+        padded = {
+            name: np.zeros(real.shape, values.dtype) for name, values in self.constituents.items()
+        }
+        for name, values in self.constituents.items():
+            padded[name][real] = values
+        return Jets.from_pt_eta_phi(**padded)

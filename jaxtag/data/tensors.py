@@ -1,0 +1,62 @@
+"""Arrays with a JSON description in one safetensors file, as taggers and checkpoints are kept."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from jaxtag.errors import JaxtagError
+from jaxtag.files import PathLike, write_atomically
+
+Arrays = dict[str, np.ndarray]
+
+
+def write_tensors(
+    path: PathLike, kind: str, version: int, arrays: Arrays, description: Any
+) -> None:
+    """Write atomically. ``kind`` and ``version`` name the format of the description."""
+    arrays = {name: np.asarray(values, order="C") for name, values in arrays.items()}
+    text = json.dumps(description)
+    header = {
+        "format": f"jaxtag-{kind}",
+        "version": str(version),
+        "description": text,
+        "sha256": _digest(arrays, text),
+    }
+    write_atomically(path, safetensors.numpy.save(arrays, header))
+
+
+def read_tensors(path: PathLike, kind: str, version: int) -> tuple[Arrays, Any]:
+    """The arrays and the description of a file of at most this version. Nothing in it is run."""
+    if not Path(path).is_file():
+        raise JaxtagError(f"cannot read {path}: there is no such file")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = file.metadata() or {}
+            if header.get("format") != f"jaxtag-{kind}":
+                raise JaxtagError(f"it is not a jaxtag {kind}")
+            if int(header["version"]) > version:
+                raise JaxtagError(
+                    f"its format version {header['version']} is newer than {version}: upgrade jaxtag"
+                )
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+        if _digest(arrays, header["description"]) != header["sha256"]:
+            raise JaxtagError("it is damaged (its checksum is wrong)")
+        return arrays, json.loads(header["description"])
+    except (JaxtagError, OSError) as error:
+        raise JaxtagError(f"cannot read {path}: {error}") from error
+    except (safetensors.SafetensorError, KeyError, ValueError) as error:
+        raise JaxtagError(
+            f"cannot read {path}: it is damaged or not a jaxtag {kind} ({error})"
+        ) from error
+
+
+def _digest(arrays: Arrays, text: str) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name, values in sorted(arrays.items()):
+        digest.update(f"{name} {values.dtype.name} {values.shape}".encode() + values.tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,10 @@
+from .cache import Request as Request
+from .cache import cache_folder as cache_folder
+from .cache import simulate as simulate
+from .samples import SPLITS as SPLITS
+from .samples import Calorimeter as Calorimeter
+from .samples import FatJetSelection as FatJetSelection
+from .samples import GenerationCuts as GenerationCuts
+from .samples import Layer as Layer
+from .samples import PtWindow as PtWindow
+from .samples import Sample as Sample
