@@ -1,0 +1,5 @@
+"""Flax networks: arrays in, logits out."""
+
+from jaxtag.models.convnet import ConvNet
+
+__all__ = ["ConvNet"]

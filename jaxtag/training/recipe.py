@@ -1,0 +1,74 @@
+"""Recipes: the loss, the optimiser and how long to run them."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import jax
+import optax
+from jax import Array
+from jaxtyping import Float, Int
+
+from jaxtag.errors import JaxtagError
+
+WARM_UP = 0.05  # the share of the steps in which a cosine schedule rises
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Nesterov descent. The defaults converge in a few thousand steps."""
+
+    epochs: int = 10
+    batch_size: int = 64
+    learning_rate: float = 0.05
+    momentum: float = 0.9
+    weight_decay: float = 1e-3
+    max_gradient_norm: float | None = 1.0
+    schedule: Literal["cosine", "constant"] = "cosine"
+    loss: Literal["cross_entropy", "mse"] = "cross_entropy"
+
+    def __post_init__(self) -> None:
+        if self.epochs < 1 or self.batch_size < 1:
+            raise JaxtagError(
+                f"need at least 1 epoch and 1 jet a batch, not {self.epochs} and {self.batch_size}"
+            )
+        if not (0 < self.learning_rate < math.inf and 0 <= self.momentum < 1):
+            raise JaxtagError(
+                f"need a positive learning rate and momentum in [0, 1), not {self.learning_rate} and {self.momentum}"
+            )
+        if self.schedule not in ("cosine", "constant") or self.loss not in ("cross_entropy", "mse"):
+            raise JaxtagError(f"unknown schedule or loss: {self.schedule!r}, {self.loss!r}")
+
+    def optimiser(self, steps_per_epoch: int) -> optax.GradientTransformation:
+        steps, rate = self.epochs * steps_per_epoch, self.learning_rate
+        cosine = optax.warmup_cosine_decay_schedule(0.0, rate, int(WARM_UP * steps), steps)
+        return optax.chain(
+            optax.clip_by_global_norm(self.max_gradient_norm)
+            if self.max_gradient_norm
+            else optax.identity(),
+            optax.add_decayed_weights(self.weight_decay) if self.weight_decay else optax.identity(),
+            optax.sgd(
+                cosine if self.schedule == "cosine" else rate, self.momentum or None, nesterov=True
+            ),
+        )
+
+    def losses(
+        self, logits: Float[Array, "jets 2"], labels: Int[Array, " jets"]
+    ) -> Float[Array, " jets"]:
+        """Each jet's loss. The squared error is that of the softmax's signal probability."""
+        margin = logits[:, 1] - logits[:, 0]
+        if self.loss == "mse":
+            return (jax.nn.sigmoid(margin) - labels) ** 2
+        return jax.nn.softplus(margin * (1 - 2 * labels))
+
+
+PAPER_RECIPE = Recipe(
+    epochs=1000,
+    batch_size=1000,
+    learning_rate=0.003,
+    momentum=0.0,
+    weight_decay=0.0,
+    max_gradient_norm=None,
+    schedule="constant",
+    loss="mse",
+)

@@ -1,0 +1,88 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.ensemble import GradientBoostingClassifier
+
+from jaxtag import JaxtagError, Labelled, Tagger
+from jaxtag.bdt import GradientBoosting
+from jaxtag.data.tensors import write_tensors
+from jaxtag.inputs import FeatureInputs, ImageInputs
+from jaxtag.metrics import Roc
+from jaxtag.models import ConvNet
+from jaxtag.training import Recipe
+
+FEATURES = FeatureInputs(("m_sd", "m", "tau2", "tau3", "tau2_sd", "tau3_sd"), 1.5)
+
+
+@pytest.fixture(scope="module")
+def splits(fat):
+    return [
+        Labelled(fat.jets[rows], fat.labels[rows]) for rows in np.split(np.arange(1200), [800, 900])
+    ]
+
+
+@pytest.fixture(scope="module")
+def taggers(splits):
+    untrained = {
+        "bdt": Tagger(FEATURES, GradientBoosting()),
+        "convnet": Tagger(ImageInputs("full"), ConvNet()),
+    }
+    return {
+        name: tagger.fit(*splits[:2], recipe=Recipe(epochs=10, batch_size=32))
+        for name, tagger in untrained.items()
+    }
+
+
+def test_the_bdt_scores_as_scikit_learn_does(taggers, splits, fat):
+    classifier = GradientBoostingClassifier(
+        n_estimators=200, max_depth=2, learning_rate=0.1, subsample=0.9, random_state=0
+    )
+    expected = classifier.fit(FEATURES(splits[0].jets), splits[0].labels).predict_proba(
+        FEATURES(fat.jets)
+    )
+    np.testing.assert_allclose(taggers["bdt"].score(fat.jets), expected[:, 1], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["bdt", "convnet"])
+def test_taggers_learn_and_reload_to_the_same_scores(taggers, splits, tmp_path, name):
+    jets, labels = splits[2]
+    scores = taggers[name].score(jets)
+    assert Roc(labels, scores).auc().value > 0.8
+    taggers[name].save(tmp_path / "top.tagger")
+    loaded = Tagger.load(tmp_path / "top.tagger")
+    np.testing.assert_array_equal(loaded.score(jets), scores)
+    np.testing.assert_allclose(loaded.score(jets[5:8]), scores[5:8], atol=1e-4)
+    assert loaded.score(jets[:0]).shape == (0,)
+    assert loaded.provenance["train_jets"] == 800
+
+
+@pytest.mark.parametrize("name", ["bdt", "convnet"])
+def test_version_1_taggers_still_open(data_folder, fat, name):
+    scores = Tagger.load(data_folder / "v1" / f"{name}.tagger").score(fat.jets[:50])
+    np.testing.assert_allclose(scores, np.load(data_folder / "v1" / "scores.npz")[name], atol=1e-3)
+
+
+def test_bad_files_are_refused_by_name(taggers, tmp_path):
+    path = tmp_path / "top.tagger"
+    taggers["bdt"].save(path)
+    whole = path.read_bytes()
+    for content in (
+        b"",
+        whole[:-9],
+        whole[:-1] + bytes([whole[-1] ^ 1]),
+        pickle.dumps({"weights": 1}),
+    ):
+        path.write_bytes(content)
+        with pytest.raises(JaxtagError, match=r"top\.tagger: it is damaged"):
+            Tagger.load(path)
+    write_tensors(path, "tagger", 99, {}, {})
+    with pytest.raises(JaxtagError, match="version 99 is newer"):
+        Tagger.load(path)
+
+
+def test_misuse_is_explained(fat):
+    with pytest.raises(JaxtagError, match="not trained"):
+        Tagger(FEATURES, GradientBoosting()).score(fat.jets)
+    with pytest.raises(JaxtagError, match="one class"):
+        Tagger(FEATURES, GradientBoosting()).fit(Labelled(fat.jets, np.ones(1200)))
