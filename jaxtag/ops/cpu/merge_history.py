@@ -119,7 +119,7 @@ def _merge_all(
         values[STEP_DISTANCE, step] = distance / reach
         if work[GAP, softer] < reach:
             values[DELTA_R, step] = math.sqrt(work[GAP, softer])
-            other = np.int64(work[NEIGHBOUR, softer])
+            other = int(work[NEIGHBOUR, softer])
             harder, softer = min(softer, other), max(softer, other)
             if momenta[harder, PT] < momenta[softer, PT]:
                 harder, softer = softer, harder

@@ -1,0 +1,1 @@
+"""jaxtag beside its peers: ``python -m benchmarks``."""

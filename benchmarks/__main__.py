@@ -1,0 +1,62 @@
+"""Time jaxtag beside its peers, and print one table."""
+
+import os
+import sys
+from importlib import import_module
+
+from benchmarks.harness import Case, Timing, run_case
+from jaxtag.cli.running import Parser, print_table
+
+SUITES = ("convnet", "images", "substructure", "simulation")
+HEADINGS = ["Work", "jaxtag", "Fastest peer", "Its rate", "Ratio", "First call (s)", "Peak (GB)"]
+
+
+def _row(case: Case, ours: Timing, peer: Timing | None) -> list[str]:
+    def rate(timing: Timing) -> str:
+        return f"{float(f'{case.items / timing.seconds:.3g}'):,.0f} {case.unit}/s"
+
+    both = [ours, peer] if peer else [ours]
+    comparison = ["not installed", "", ""]
+    if peer:
+        ratio = peer.seconds / ours.seconds
+        spread = f" ± {ratio * (ours.spread**2 + peer.spread**2) ** 0.5:.2f}" if case.repeat else ""
+        comparison = [peer.name, rate(peer), f"{ratio:.2f}{spread}"]
+    first = " / ".join(f"{timing.first_call:.2f}" for timing in both)
+    return [
+        case.name,
+        rate(ours),
+        *comparison,
+        first,
+        " / ".join(f"{timing.peak_bytes / 1e9:.1f}" for timing in both),
+    ]
+
+
+def main() -> None:
+    parser = Parser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "suites", nargs="*", metavar="SUITE", help=f"from {', '.join(SUITES)}; default: all"
+    )
+    parser.add_argument(
+        "--only", default="", metavar="TEXT", help="run only the rows whose name has this text"
+    )
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"unknown suite {', '.join(unknown)}")
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch shares the GPU
+
+    rows = [HEADINGS]
+    for suite in options.suites or SUITES:
+        for case in import_module(f"benchmarks.{suite}").cases():
+            if options.only in case.name:
+                rows.append(_row(case, *run_case(case)))
+                print(f"{case.name}: {rows[-1][4]}", file=sys.stderr)
+    from jaxtag.devices import describe_device
+
+    print(
+        f"On {describe_device()}. First call, with compilation, and peak memory are ours / the peer's."
+    )
+    print_table(rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,7 @@
+"""``python -m jaxtag``."""
+
+import sys
+
+from jaxtag.cli import main
+
+sys.exit(main())

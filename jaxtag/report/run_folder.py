@@ -1,0 +1,129 @@
+"""A run's folder. Each piece is written once, so a stopped run resumes and a finished one is safe."""
+
+import base64
+import io
+import json
+import platform
+from collections.abc import Callable
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from jaxtag import __version__
+from jaxtag.devices import describe_device
+from jaxtag.errors import JaxtagError
+from jaxtag.files import (
+    PARTIAL_SUFFIX,
+    PathLike,
+    atomic_path,
+    make_writable_folder,
+    write_atomically,
+)
+from jaxtag.progress import progress_bar
+from jaxtag.report.section import Section
+from jaxtag.tagger import Tagger
+
+PACKAGES = ("jax", "flax", "optax", "numpy", "numba", "scikit-learn", "pythia8mc", "fastjet")
+
+
+class RunFolder:
+    """Opens a new or empty folder, or one that was started with the same ``settings``."""
+
+    def __init__(self, path: PathLike, settings: dict[str, Any]) -> None:
+        self.path = Path(path).expanduser()
+        make_writable_folder(self.path)
+        config, settings = self.path / "config.json", json.loads(json.dumps(settings))
+        self.resumed = config.exists()
+        self.sections: dict[str, dict[str, Any]] = {}
+        if not self.resumed:
+            if any(not item.name.endswith(PARTIAL_SUFFIX) for item in self.path.iterdir()):
+                raise JaxtagError(
+                    f"{self.path} is not empty and is not a run's folder: choose another with --out"
+                )
+            _write_json(config, {"settings": settings, **_environment()})
+        self.config = _read_json(config)
+        earlier = self.config.get("settings", {})
+        if differing := [
+            name for name in {**earlier, **settings} if earlier.get(name) != settings.get(name)
+        ]:
+            raise JaxtagError(
+                f"{self.path} holds a run with other settings ({', '.join(differing)}): choose another with --out"
+            )
+
+    def tagger(self, name: str, fit: Callable[..., Tagger]) -> Tagger:
+        """The saved tagger, or else the one that ``fit(checkpoint=..., report=...)`` trains."""
+        path, checkpoint = (self.path / f"{name}.{suffix}" for suffix in ("tagger", "checkpoint"))
+        if not path.exists():
+            make_writable_folder(path.parent)
+            with progress_bar(name) as report:
+                fit(checkpoint=checkpoint, report=report).save(path)
+        checkpoint.unlink(missing_ok=True)
+        return Tagger.load(path)
+
+    def save_arrays(self, name: str, arrays: dict[str, Any]) -> None:
+        with atomic_path(self.path / f"{name}.npz") as temporary, temporary.open("wb") as file:
+            np.savez(file, **arrays)
+
+    def section(self, name: str, build: Callable[[], Section]) -> dict[str, Any]:
+        """Add a section to the report, building it only if it is new, and return what is stored."""
+        path = self.path / "sections" / f"{name}.json"
+        if not path.exists():
+            section = build()
+            for stem, (figure, _) in section.figures.items():
+                for kind in ("png", "pdf"):
+                    picture = io.BytesIO()
+                    figure.savefig(picture, format=kind, dpi=150)
+                    write_atomically(self.path / f"{stem}.{kind}", picture.getvalue())
+            captions = {stem: caption for stem, (_, caption) in section.figures.items()}
+            make_writable_folder(path.parent)
+            _write_json(path, vars(section) | {"figures": captions})
+        self.sections[name] = _read_json(path)
+        return self.sections[name]
+
+    def write_report(self, title: str, metrics: dict[str, Any]) -> Path:
+        """Write ``metrics.json``, and gather the sections into one self-contained page."""
+
+        def picture(stem: str) -> str:
+            return base64.b64encode((self.path / f"{stem}.png").read_bytes()).decode()
+
+        _write_json(self.path / "metrics.json", metrics)
+        pages = jinja2.Environment(
+            loader=jinja2.PackageLoader("jaxtag.report", "."), autoescape=True
+        )
+        page = pages.get_template("report.html").render(
+            title=title,
+            sections=self.sections,
+            picture=picture,
+            config=self.config,
+            config_text=json.dumps(self.config, indent=2),
+        )
+        write_atomically(self.path / "report.html", page.encode())
+        return self.path / "report.html"
+
+
+def _environment() -> dict[str, Any]:
+    versions = {"jaxtag": __version__, "python": platform.python_version()}
+    return {
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "device": describe_device(),
+        "versions": versions | {package: version(package) for package in PACKAGES},
+    }
+
+
+def _write_json(path: Path, content: Any) -> None:
+    """Strict JSON: a number that is not finite becomes null."""
+    finite = json.loads(
+        json.dumps(content, default=lambda x: x.tolist()), parse_constant=lambda _: None
+    )
+    write_atomically(path, json.dumps(finite, indent=2).encode() + b"\n")
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise JaxtagError(f"cannot read {path}: it is damaged ({error})") from error

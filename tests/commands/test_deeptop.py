@@ -1,0 +1,140 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from experiments.deeptop import main
+from experiments.deeptop_presets import presets
+from jaxtag import Tagger
+from jaxtag.report import RunFolder, Section
+from jaxtag.simulation import PtWindow, Request, Sample, cache_folder, simulate
+
+SMALL = ("--pt", "350-450", "--jets", "1000", "--epochs", "8", "--seed", "3")
+TAGGERS = {"deeptop_minimal", "deeptop_full", "softdrop_bdt"}
+
+
+def press_ctrl_c(folder, once):
+    """Start the job, and interrupt its whole process group, as a terminal does."""
+    command = [sys.executable, "-m", "experiments.deeptop", *SMALL, "--out", str(folder)]
+    job = subprocess.Popen(
+        command,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+    while not once() and job.poll() is None:
+        time.sleep(0.05)
+    os.killpg(job.pid, signal.SIGINT)
+    errors = job.communicate(timeout=60)[1]
+    return job.returncode, errors
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, python):
+    """A real run from an empty cache, interrupted in simulation and again in training."""
+    folder = tmp_path_factory.mktemp("run")
+    stops = [
+        press_ctrl_c(folder, once=lambda: any(cache_folder().glob("*seed3*/*.h5"))),
+        press_ctrl_c(folder, once=(folder / "deeptop_minimal.tagger").exists),
+    ]
+    kept = (folder / "deeptop_minimal.tagger").read_bytes()
+    done = python("experiments.deeptop", *SMALL, "--out", folder)
+    assert (done.returncode, done.stderr) == (0, "")
+    return {"folder": folder, "stops": stops, "kept": kept, "output": done.stdout}
+
+
+def test_ctrl_c_gives_one_line_and_keeps_finished_work(run):
+    assert (
+        run["stops"]
+        == [(130, "interrupted: finished work is kept, and the same command resumes\n")] * 2
+    )
+    assert (run["folder"] / "deeptop_minimal.tagger").read_bytes() == run["kept"]
+
+
+def test_the_run_folder_is_complete_and_consistent(run):
+    folder = run["folder"]
+    metrics, scores = (
+        json.loads((folder / "metrics.json").read_text()),
+        np.load(folder / "scores.npz"),
+    )
+    assert set(metrics["taggers"]) == TAGGERS
+    (tops,) = simulate([Request(Sample("top", PtWindow(350, 450), 3), 50, "test")])
+    for name, numbers in metrics["taggers"].items():
+        assert numbers["auc"] == pytest.approx(roc_auc_score(scores["label"], scores[name]))
+        assert numbers["auc"] > 0.75
+        np.testing.assert_allclose(
+            Tagger.load(folder / f"{name}.tagger").score(tops.to_jets()),
+            scores[name][:50],
+            atol=1e-4,
+        )
+        assert name in run["output"]
+    figures = ("roc", "scores", "average_images", "learning_curves")
+    assert all(
+        (folder / f"{name}.{kind}").stat().st_size > 5000
+        for name in figures
+        for kind in ("png", "pdf")
+    )
+    page = (folder / "report.html").read_text()
+    assert page.count("data:image/png;base64") == len(figures)
+    assert "departs from the paper" in page
+
+
+def test_earlier_results_are_never_overwritten(run, python):
+    before = contents(run["folder"])
+    again = python("experiments.deeptop", *SMALL, "--out", run["folder"])
+    other = python("experiments.deeptop", *SMALL, "--seed", 4, "--out", run["folder"])
+    assert (again.returncode, other.returncode) == (0, 1)
+    assert "other settings (seed, samples)" in other.stderr
+    assert contents(run["folder"]) == before
+
+
+def test_a_nan_loss_gives_one_line(run, python, tmp_path):
+    done = python("experiments.deeptop", *SMALL, "--learning-rate", "1e30", "--out", tmp_path)
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: the loss became NaN")
+    assert done.stderr.count("\n") == 1
+
+
+def test_mistakes_get_one_line(refused, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert "LOW-HIGH" in refused(main, "--pt", "350")
+    assert "--pt" in refused(main)
+    assert "cannot write" in refused(main, *SMALL, "--out", tmp_path / "notes.txt" / "run")
+    assert "not empty" in refused(main, *SMALL, "--out", tmp_path)
+
+
+def test_the_paper_preset_is_the_papers():
+    paper = presets(PtWindow(350, 450))["paper"]
+    recipe = paper.recipe
+    assert list(paper.jets.values()) == [150_000, 150_000, 300_000]
+    assert (recipe.epochs, recipe.batch_size, recipe.learning_rate, recipe.loss) == (
+        1000,
+        1000,
+        0.003,
+        "mse",
+    )
+    assert (recipe.momentum, recipe.weight_decay, recipe.max_gradient_norm, paper.image_scale) == (
+        0,
+        0,
+        None,
+        600,
+    )
+
+
+def test_text_in_a_report_stays_text(tmp_path):
+    folder = RunFolder(tmp_path, {"note": "<script>"})
+    folder.section("one", lambda: Section("<script>", ["<script>"], [["<script>"], ["<script>"]]))
+    page = folder.write_report("<script>", {}).read_text()
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
