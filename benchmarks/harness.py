@@ -14,7 +14,7 @@ import numpy as np
 
 Work = Callable[[], Any]
 CHECKED_ROWS = 2000
-SECONDS, FEWEST_REPEATS = 3.0, 3
+SECONDS, FEWEST_REPEATS = 2.0, 3
 
 
 class Contender(NamedTuple):
@@ -30,7 +30,7 @@ class Case:
     items: int
     ours: Contender
     peers: list[Contender]
-    agree: Callable[[Any, Any], bool]
+    agree: Callable[[Any, Any], bool] | None
     """Judges our first result against a peer's."""
     unit: str = "jets"
     repeat: bool = True
@@ -65,7 +65,7 @@ def run_case(case: Case) -> tuple[Timing, Timing | None]:
                 timings.append(process.submit(_time, contender, case.repeat).result())
     ours, *peers = timings
     for peer in peers:
-        if not case.agree(ours.result, peer.result):
+        if case.agree and not case.agree(ours.result, peer.result):
             raise AssertionError(f"{case.name}: the results of jaxtag and {peer.name} differ")
     return ours, min(peers, key=lambda peer: peer.seconds, default=None)
 

@@ -1,15 +1,18 @@
 """Substructure from constituents, beside the batch interface of the ``fastjet`` package."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 import jaxtag
-from benchmarks.harness import Case, Contender, Work, mostly_close
-from benchmarks.inputs import fat_jets
+from benchmarks.harness import CHECKED_ROWS, Case, Contender, Work, mostly_close
+from benchmarks.inputs import fat_jets, particle_jets
 
+RADIUS = 1.5
+SIZES = ((30, 100), (30, 30_000), (150, 100), (150, 5_000))  # constituents, jets
 BDT_INPUTS = ("m_sd", "m", "tau2", "tau3", "tau2_sd", "tau3_sd")
 
 
@@ -30,38 +33,68 @@ def to_awkward(jets: "jaxtag.Jets") -> Any:
     return ak.unflatten(ak.zip(columns), real.sum(axis=1))
 
 
-def _our_inputs(count: int) -> Work:
-    jets = fat_jets(count).jets
-    return partial(jaxtag.inputs.FeatureInputs(BDT_INPUTS, 1.5), jets)
+def _jets(size: int, count: int) -> "jaxtag.Jets":
+    return fat_jets(count).jets if size == 30 else particle_jets(count)
 
 
-def _fastjet_inputs(count: int) -> Work:
+def _ours(work: Callable[["jaxtag.Jets"], Any], size: int, count: int) -> Work:
+    return partial(work, _jets(size, count))
+
+
+def _peer(work: Callable[[Any], Any], size: int, count: int) -> Work:
+    import fastjet  # noqa: F401 (its import is not timed)
+
+    return partial(work, to_awkward(_jets(size, count)))
+
+
+def _our_clustering(jets: "jaxtag.Jets") -> Any:
+    return jaxtag.clustering.inclusive_jets(jets, "ca", RADIUS).pt[:, 0]
+
+
+def _our_top_tagger(jets: "jaxtag.Jets") -> Any:
+    return jaxtag.substructure.heptoptagger(jets).m_rec
+
+
+def _fastjet_clustering(particles: Any) -> Any:
+    import awkward as ak
     import fastjet
 
-    particles = to_awkward(fat_jets(count).jets)
+    definition = fastjet.JetDefinition(fastjet.cambridge_algorithm, RADIUS)
+    jets = fastjet.ClusterSequence(particles, definition).inclusive_jets()
+    checked = jets[:CHECKED_ROWS]
+    return np.asarray(ak.max(np.hypot(checked["px"], checked["py"]), axis=1))
+
+
+def _fastjet_inputs(particles: Any) -> Any:
+    import fastjet
+
     one_jet = fastjet.JetDefinition(fastjet.cambridge_algorithm, 1000.0)
-    taus = {"axes_definition": "KT_Axes", "njets": [2, 3], "R0": 1.5}
-
-    def run() -> Any:
-        whole = fastjet.ClusterSequence(particles, one_jet)
-        groomed = whole.exclusive_jets_softdrop_grooming(beta=1.0, symmetry_cut=0.2, R0=1.0)
-        jet = whole.exclusive_jets(n_jets=1)[:, 0]
-        px, py, pz, energy = (np.asarray(jet[name]) for name in ("px", "py", "pz", "E"))
-        mass = np.sqrt(np.abs(energy**2 - px**2 - py**2 - pz**2))
-        groomed_taus = fastjet.ClusterSequence(groomed.constituents, one_jet).njettiness(**taus)
-        return np.column_stack(
-            [
-                np.asarray(x)
-                for x in (groomed.msoftdrop, mass, whole.njettiness(**taus), groomed_taus)
-            ]
-        )
-
-    return run
+    taus = {"axes_definition": "KT_Axes", "njets": [2, 3], "R0": RADIUS}
+    whole = fastjet.ClusterSequence(particles, one_jet)
+    groomed = whole.exclusive_jets_softdrop_grooming(beta=1.0, symmetry_cut=0.2, R0=1.0)
+    jet = whole.exclusive_jets(n_jets=1)[:, 0]
+    px, py, pz, energy = (np.asarray(jet[name]) for name in ("px", "py", "pz", "E"))
+    mass = np.sqrt(np.abs(energy**2 - px**2 - py**2 - pz**2))
+    groomed_taus = fastjet.ClusterSequence(groomed.constituents, one_jet).njettiness(**taus)
+    return np.column_stack(
+        [np.asarray(x) for x in (groomed.msoftdrop, mass, whole.njettiness(**taus), groomed_taus)]
+    )
 
 
 def cases() -> Iterator[Case]:
-    agree = mostly_close(1e-3, np.array([0.01, 0.01, 1e-4, 1e-4, 1e-4, 1e-4]))
-    for count in (100, 20_000):
-        ours = Contender("jaxtag", partial(_our_inputs, count))
-        peer = Contender("fastjet", partial(_fastjet_inputs, count), "fastjet")
-        yield Case(f"Six BDT inputs, {count:,} jets", count, ours, [peer], agree)
+    inputs = jaxtag.inputs.FeatureInputs(BDT_INPUTS, RADIUS)
+    floors = np.array([0.01, 0.01, 1e-4, 1e-4, 1e-4, 1e-4])
+    works = (
+        ("Six BDT inputs", inputs, "fastjet", _fastjet_inputs, mostly_close(1e-3, floors)),
+        ("C/A clustering", _our_clustering, "fastjet", _fastjet_clustering, mostly_close(1e-4, 0)),
+        # The package has no HEPTopTagger, so there are no results to compare: the tests do that.
+        ("HEPTopTagger2", _our_top_tagger, "fastjet, C/A alone", _fastjet_clustering, None),
+    )
+    for (name, ours, peer_name, peer, agree), (size, count) in product(works, SIZES):
+        yield Case(
+            f"{name}, {count:,} jets of {size}",
+            count,
+            Contender("jaxtag", partial(_ours, ours, size, count)),
+            [Contender(peer_name, partial(_peer, peer, size, count), "fastjet")],
+            agree,
+        )

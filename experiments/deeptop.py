@@ -19,6 +19,7 @@ from jaxtag.simulation import SPLITS, PtWindow, Sample
 
 RADIUS = 1.5
 SOFTDROP_INPUTS = ("m_sd", "m", "tau2", "tau3", "tau2_sd", "tau3_sd")
+HEPTOPTAGGER_INPUTS = ("htt_open_m_rec", "htt_open_f_rec", "htt_open_r_opt_diff")
 CLASSES = ("top", "QCD")
 
 
@@ -38,13 +39,16 @@ def simulate(samples: list[Sample], preset: Preset, workers: int | None) -> list
 
 
 def untrained_taggers(preset: Preset) -> dict[str, jaxtag.Tagger]:
-    """Section 2.2: the network, on both kinds of image. Section 3: the QCD-based BDT."""
+    """Section 2.2: the network, on both kinds of image. Section 3: the QCD-based BDTs."""
     images, features = jaxtag.inputs.ImageInputs, jaxtag.inputs.FeatureInputs
     network, bdt = jaxtag.models.ConvNet(), jaxtag.bdt.GradientBoosting()
     return {
         "deeptop_minimal": jaxtag.Tagger(images("minimal", preset.image_scale), network),
         "deeptop_full": jaxtag.Tagger(images("full", preset.image_scale), network),
         "softdrop_bdt": jaxtag.Tagger(features(SOFTDROP_INPUTS, RADIUS), bdt),
+        "mother_of_taggers": jaxtag.Tagger(
+            features(SOFTDROP_INPUTS + HEPTOPTAGGER_INPUTS, RADIUS), bdt
+        ),
     }
 
 
@@ -98,7 +102,7 @@ def run(options: argparse.Namespace) -> None:
 
     def performance() -> jaxtag.report.Section:
         scores = {name: tagger.score(test.jets) for name, tagger in taggers.items()}
-        folder.save_arrays("scores", {"label": test.labels, **scores})
+        jaxtag.data.write_columns(folder.path / "scores.npz", {"label": test.labels, **scores})
         subject = f"Top against QCD jets, $p_T$ = {window.low:g}–{window.high:g} GeV"
         return jaxtag.report.performance_section(
             scores, test.labels, classes=CLASSES, subject=subject

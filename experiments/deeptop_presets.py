@@ -39,7 +39,7 @@ class Preset:
                 f"This run departs from the paper in: {', '.join(departures)}."
                 if departures
                 else "This run has the paper's sizes and recipe.",
-                "The network's architecture and the BDT's settings are the paper's. Events are from "
+                "The network's architecture and the BDTs' settings are the paper's. Events are from "
                 "Pythia 8 at 14 TeV without multiple interactions. The calorimeter is jaxtag's own, "
                 "modelled on Delphes, and initial-state radiation stays below the hard scale.",
             ],

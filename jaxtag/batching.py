@@ -2,25 +2,47 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
+from jax import Array
 from jaxtyping import Int
 from loky import cpu_count
 
+from jaxtag.conversions import MAX_CONSTITUENTS, require_few_enough
 from jaxtag.errors import JaxtagError
 from jaxtag.jets import Jets, is_traced
 
-MAX_CONSTITUENTS = 4096
 WIDTHS = (32, 64, 128, 192, 256, 512, 1024, 2048, MAX_CONSTITUENTS)
 # A chunk holds at most this many constituent slots, and this many pairs of them.
 CPU_CHUNK, ACCELERATOR_CHUNK = (2**15, 2**23), (2**21, 2**27)
 MOST_THREADS = 8
 
+Settings = tuple[tuple[str, Hashable], ...]
 
-def map_jets(kernel: Callable[..., Any], jets: Jets, **settings: Hashable) -> Any:
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _PerSlot:
+    values: Any
+    padding: int = field(metadata={"static": True})
+
+
+def per_slot(values: Array, padding: int = 0) -> Any:
+    """Mark a kernel's result as having one entry per constituent slot, and name its padding."""
+    return _PerSlot(values, padding)
+
+
+def require(condition: Any, message: str) -> None:
+    """Refuse a kernel's setting, unless it is traced and so cannot be known."""
+    if not is_traced(condition) and not condition:
+        raise JaxtagError(message)
+
+
+def map_jets(kernel: Callable[..., Any], jets: Jets, **settings: Any) -> Any:
     """``kernel(jet, **settings)`` for every jet, stacked; one jet gives one result.
 
     Inside a JAX transformation this is ``vmap``. Outside, jets are checked, grouped by size and
@@ -30,37 +52,56 @@ def map_jets(kernel: Callable[..., Any], jets: Jets, **settings: Hashable) -> An
         raise JaxtagError(f"expected Jets, not {type(jets).__name__}: see Jets.from_pt_eta_phi")
     if jets.pt.ndim == 1:
         return jax.tree.map(lambda result: result[0], map_jets(kernel, jets[None], **settings))
-    batched = partial(_batched, kernel, tuple(settings.items()))
-    if is_traced(jets):
-        return batched(jets)
+    if is_traced(settings):
+        results = jax.vmap(partial(kernel, **settings))(jets)
+    else:
+        static = tuple(
+            (name, x.item() if hasattr(x, "item") else x) for name, x in settings.items()
+        )
+        results = (_batched if is_traced(jets) else _in_chunks)(kernel, static, jets)
+    return jax.tree.map(lambda x: x.values if _is_per_slot(x) else x, results, is_leaf=_is_per_slot)
 
+
+def _is_per_slot(result: Any) -> bool:
+    return isinstance(result, _PerSlot)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _batched(kernel: Callable[..., Any], settings: Settings, jets: Jets) -> Any:
+    return jax.vmap(partial(kernel, **dict(settings)))(jets)
+
+
+def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets) -> Any:
     jets = jax.tree.map(np.asarray, jets)
     jets.validate()
     chunks = list(_plan_chunks(_extents(jets)))
+
+    def allocate(like: Any) -> Any:
+        if not _is_per_slot(like):
+            return np.empty((len(jets), *like.shape[1:]), like.dtype)
+        values = np.zeros(jets.pt.shape, like.values.dtype)  # untouched pages take no memory
+        if like.padding:
+            values[:] = like.padding
+        return replace(like, values=values)
+
+    def run(rows: Int[np.ndarray, " rows"], shape: tuple[int, int]) -> None:
+        chunk = programs[shape].result()(jax.tree.map(partial(_gather, rows, shape), jets))
+        for result, part in zip(jax.tree.leaves(results), jax.tree.leaves(chunk), strict=True):
+            shared = tuple(map(slice, map(min, result.shape[1:], part.shape[1:])))
+            result[rows, *shared] = np.asarray(part)[: len(rows), *shared]
+
+    # Threads compile one shape while the next is traced, and keep every core busy with small work.
     with ThreadPoolExecutor(min(cpu_count(), MOST_THREADS)) as threads:
         programs: dict[tuple[int, int], Future[Any]] = {}
         for shape in dict.fromkeys(shape for _, shape in chunks):
             example = jax.tree.map(
                 lambda x, shape=shape: jax.ShapeDtypeStruct(shape, x.dtype), jets
             )
-            lowered = _batched.lower(*batched.args, example)
+            lowered = _batched.lower(kernel, settings, example)
             programs[shape] = threads.submit(lowered.compile)
-        results = jax.tree.map(
-            lambda x: np.empty((len(jets), *x.shape[1:]), x.dtype), lowered.out_info
-        )
-
-        def run(rows: Int[np.ndarray, " rows"], shape: tuple[int, int]) -> None:
-            chunk = programs[shape].result()(jax.tree.map(partial(_gather, rows, shape), jets))
-            for result, part in zip(jax.tree.leaves(results), jax.tree.leaves(chunk), strict=True):
-                result[rows] = np.asarray(part)[: len(rows)]
-
+        results = jax.tree.map(allocate, lowered.out_info, is_leaf=_is_per_slot)
         list(threads.map(run, *zip(*chunks, strict=True)))
     return results
-
-
-@partial(jax.jit, static_argnums=(0, 1))
-def _batched(kernel: Callable[..., Any], settings: tuple[tuple[str, Any], ...], jets: Jets) -> Any:
-    return jax.vmap(partial(kernel, **dict(settings)))(jets)
 
 
 def _extents(jets: Jets) -> Int[np.ndarray, " jets"]:
@@ -68,10 +109,7 @@ def _extents(jets: Jets) -> Int[np.ndarray, " jets"]:
     width = jets.pt.shape[1]
     slots = np.arange(1, width + 1, dtype=np.min_scalar_type(width))
     extents = (np.asarray(jets.pt != 0) * slots).max(axis=1, initial=0)
-    if extents.max(initial=0) > MAX_CONSTITUENTS:
-        raise JaxtagError(
-            f"jet {extents.argmax()} fills {extents.max()} constituent slots; the limit is {MAX_CONSTITUENTS}"
-        )
+    require_few_enough(extents)
     return extents
 
 

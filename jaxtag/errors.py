@@ -1,5 +1,28 @@
-"""The one exception that jaxtag raises for a cause the user can fix."""
+"""The exceptions that jaxtag raises for a cause the user can fix."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class JaxtagError(ValueError):
     """Bad input, a damaged file or a failed run. The message is one line and names the cause."""
+
+
+class BadJetError(JaxtagError):
+    """A fault in one jet, which the message names."""
+
+    def __init__(self, jet: int, cause: str) -> None:
+        super().__init__(jet, cause)
+        self.jet, self.cause = jet, cause
+
+    def __str__(self) -> str:
+        return f"jet {self.jet}, {self.cause}"
+
+
+@contextmanager
+def counting_jets_from(first: int) -> Iterator[None]:
+    """For work on a slice of jets: a bad one is named by its place in the whole."""
+    try:
+        yield
+    except BadJetError as error:
+        raise BadJetError(first + error.jet, error.cause) from None

@@ -1,4 +1,4 @@
-"""Writing files so that they are either whole or absent."""
+"""Writing files whole or not at all, and naming the file when reading one fails."""
 
 import os
 import secrets
@@ -45,3 +45,21 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
         raise JaxtagError(f"cannot write {path}: {cause}") from error
+
+
+@contextmanager
+def reading(path: PathLike, *damage: type[Exception]) -> Iterator[None]:
+    """Whatever goes wrong in the block becomes one line that names the file."""
+    try:
+        yield
+    except JaxtagError as error:
+        raise JaxtagError(f"cannot read {path}: {error}") from error
+    except (OSError, KeyError, RuntimeError, ValueError, *damage) as error:
+        errno = getattr(error, "errno", None)
+        cause = os.strerror(errno) if errno else f"it is damaged or of another kind ({error})"
+        raise JaxtagError(f"cannot read {path}: {cause}") from error
+
+
+def require_known_version(found: int, newest: int) -> None:
+    if found > newest:
+        raise JaxtagError(f"its format version {found} is newer than {newest}: upgrade jaxtag")

@@ -10,7 +10,8 @@ from jax import Array
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from jaxtag.errors import JaxtagError
+from jaxtag import conversions
+from jaxtag.errors import BadJetError
 
 MAX_ETA = 20.0
 MAX_PT = 1e9
@@ -47,22 +48,41 @@ class Jets:
         pid: ArrayLike | None = None,
     ) -> "Jets":
         """Build float32 jets. Outside a JAX transformation, unphysical values are refused."""
-        traced = is_traced([x for x in (pt, eta, phi, mass) if isinstance(x, Array)])
+        return cls.from_columns({"pt": pt, "eta": eta, "phi": phi, "mass": mass, "pid": pid})
+
+    @classmethod
+    def from_four_vectors(
+        cls,
+        px: ArrayLike,
+        py: ArrayLike,
+        pz: ArrayLike,
+        energy: ArrayLike,
+        pid: ArrayLike | None = None,
+    ) -> "Jets":
+        """Build from Cartesian momenta, padded with zeros. On the host, masses are found in float64."""
+        return cls.from_columns({"px": px, "py": py, "pz": pz, "energy": energy, "pid": pid})
+
+    @classmethod
+    def from_awkward(cls, array: Any) -> "Jets":
+        """Build from an awkward array with a list of constituent records for each jet."""
+        return cls.from_columns(conversions.pad_awkward(array))
+
+    @classmethod
+    def from_columns(cls, columns: dict[str, Any]) -> "Jets":
+        """Build from pt, eta, phi and perhaps mass or energy; or px, py, pz and energy; and perhaps pid."""
+        traced = is_traced([x for x in columns.values() if isinstance(x, Array)])
         xp: Any = jnp if traced else np
-        columns = {}
-        for name, values in {"pt": pt, "eta": eta, "phi": phi, "mass": mass, "pid": pid}.items():
-            if values is None:
-                continue
-            try:
-                columns[name] = xp.asarray(values, np.int32 if name == "pid" else np.float32)
-            except (TypeError, ValueError) as error:
-                raise JaxtagError(
-                    f"{name} is not a rectangular array of numbers: pad it with zeros"
-                ) from error
-        shapes = {name: column.shape for name, column in columns.items()}
-        if len(set(shapes.values())) > 1 or len(shapes["pt"]) not in (1, 2):
-            raise JaxtagError(f"jets need arrays of one shape, (jets, constituents), not {shapes}")
-        jets = cls(**{"mass": xp.zeros(shapes["pt"], np.float32), **columns})
+        precise = "energy" in columns and not traced
+        arrays = conversions.as_arrays(columns, xp, np.float64 if precise else np.float32)
+        with np.errstate(all="ignore"):  # what is not finite is refused below, by jet
+            if "px" in arrays:
+                arrays |= conversions.polar(*map(arrays.pop, conversions.CARTESIAN))
+            elif "energy" in arrays:
+                arrays["mass"] = conversions.invariant_mass(
+                    arrays.pop("energy"), arrays["pt"] * xp.cosh(arrays["eta"])
+                )
+            arrays = conversions.as_arrays(arrays, xp, np.float32)
+        jets = cls(**{"mass": xp.zeros(arrays["pt"].shape, np.float32), **arrays})
         if not traced:
             jets.validate()
         return jets
@@ -80,13 +100,14 @@ class Jets:
             if low <= values.min(initial=0) and values.max(initial=0) <= high:
                 continue
             bad = ~((low <= values) & (values <= high)) & (pt != 0)
-            if name == "mass":  # E² − p² in float32 leaves massless particles slightly negative
-                bad[bad] = ~(np.abs(mass[bad]) < 0.01 * pt[bad] * np.cosh(eta[bad]))
+            if name == "mass":
+                bad[bad] = ~(np.abs(mass[bad]) < conversions.ROUNDING * pt[bad] * np.cosh(eta[bad]))
             if bad.any():
-                jet, constituent = np.unravel_index(bad.argmax(), bad.shape)
-                raise JaxtagError(
-                    f"jet {jet}, constituent {constituent}: {name} is {values[jet, constituent]:g}, "
-                    f"and must be between {low:g} and {high:g}"
+                jet, constituent = divmod(int(bad.argmax()), bad.shape[1])
+                raise BadJetError(
+                    jet,
+                    f"constituent {constituent}: {name} is {values[jet, constituent]:g}, "
+                    f"and must be between {low:g} and {high:g}",
                 )
 
     def zero_padded(self) -> "Jets":

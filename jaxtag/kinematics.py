@@ -1,11 +1,12 @@
 """Angles, masses and sums of constituents, arranged to stay accurate in float32."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from jaxtag.jets import Jets
 
@@ -26,6 +27,11 @@ class Momenta(NamedTuple):
 def safe_sqrt(x: Float[Array, " *shape"]) -> Float[Array, " *shape"]:
     """A square root whose value and gradient are 0 at and below 0."""
     return jnp.where(x <= 0, 0, jnp.sqrt(jnp.where(x <= 0, 1, x)))
+
+
+def safe_power(x: Float[Array, " *shape"], power: float) -> Float[Array, " *shape"]:
+    """``x ** power``, with value and gradient 0 at and below 0."""
+    return jnp.where(x <= 0, 0, jnp.where(x <= 0, 1, x) ** power)
 
 
 def safe_divide(x: Float[Array, "..."], y: Float[Array, "..."]) -> Float[Array, "..."]:
@@ -51,44 +57,67 @@ def constituents(jet: Jets) -> Momenta:
     return Momenta(pt, jnp.where(mass == 0, eta, y), phi, mass)
 
 
-def centred(particles: Momenta) -> Momenta:
-    """Boost along the beam and rotate about it, to put the hardest particle at the origin."""
-    pt, y, phi, mass = particles
-    hardest = pt == pt.max(initial=0)
-    y0, phi0 = (
-        jax.lax.stop_gradient(jnp.where(hardest, x, -jnp.inf).max(initial=-jnp.inf))
-        for x in (y, phi)
-    )
+def centred(jet: Jets) -> Momenta:
+    """One jet's constituents, boosted and turned so that the hardest is at y = φ = 0.
+
+    Small angles are then small numbers, which float32 holds best. `to_laboratory` goes back.
+    """
+    particles = constituents(jet)
+    (pt, y, phi, mass), (y0, phi0) = particles, _origin(particles)
     return Momenta(pt, jnp.where(pt == 0, 0, y - y0), jnp.where(pt == 0, 0, wrap(phi - phi0)), mass)
 
 
+def to_laboratory(momenta: Momenta, jet: Jets) -> Momenta:
+    """Momenta from the jet's `centred` frame, in the laboratory, with φ in [−π, π]."""
+    (pt, y, phi, mass), (y0, phi0) = momenta, _origin(constituents(jet))
+    return Momenta(pt, jnp.where(pt == 0, 0, y + y0), jnp.where(pt == 0, 0, wrap(phi + phi0)), mass)
+
+
+def _origin(particles: Momenta) -> list[Float[Array, ""]]:
+    pt, y, phi, _ = jax.lax.stop_gradient(particles)
+    return [jnp.where(pt == pt.max(), x, -jnp.inf).max() for x in (y, phi)]
+
+
 def combine(particles: Momenta, members: Bool[Array, "groups particles"]) -> Momenta:
-    """The four-vector sum of each group of particles; zeros for an empty group.
+    """The four-vector sum of each of a few groups of particles; zeros for an empty group."""
+    return _combine(particles, lambda terms: (members * terms).sum(axis=1), lambda x: x[:, None])
 
-    E² − p² would cancel. Instead, mT − pT of the sum is built from small positive terms: each
-    particle's own mT − pT, and its spread about the sum's axis in rapidity and in azimuth.
-    """
-    pt, y, phi, mass = particles
-    mt = safe_sqrt(pt**2 + mass**2)
-    cos, sin, boost = jnp.cos(phi), jnp.sin(phi), jnp.exp(y)
 
-    def add(terms: Float[Array, "#groups particles"]) -> Float[Array, " groups"]:
-        return (members * terms).sum(axis=1)
-
-    px, py, plus, minus = (add(x[None]) for x in (pt * cos, pt * sin, mt * boost, mt / boost))
-    sum_pt = safe_sqrt(px**2 + py**2)
-    sum_cos, sum_sin = jnp.where(sum_pt == 0, 1, safe_divide(px, sum_pt)), safe_divide(py, sum_pt)
-    sum_boost = jnp.sqrt(jnp.where(minus == 0, 1, safe_divide(plus, minus)))
-
-    excess = add(
-        safe_divide(mass**2, mt + pt)[None]
-        + (mt / boost)[None] * (boost[None] - sum_boost[:, None]) ** 2 / (2 * sum_boost[:, None])
-        + pt[None] * ((cos[None] - sum_cos[:, None]) ** 2 + (sin[None] - sum_sin[:, None]) ** 2) / 2
+def combine_by_label(particles: Momenta, label: Int[Array, " particles"], groups: int) -> Momenta:
+    """`combine` for many groups, numbered from 0. A particle with another label is in none."""
+    return _combine(
+        particles,
+        lambda terms: jax.ops.segment_sum(terms[0], label, groups),
+        lambda x: x.take(label, mode="clip")[None],
     )
-    sum_mass = safe_sqrt(excess * (2 * sum_pt + excess))
-    return Momenta(sum_pt, jnp.log(sum_boost), jnp.arctan2(sum_sin, sum_cos), sum_mass)
 
 
 def total(particles: Momenta) -> Momenta:
     """The four-vector sum of all the particles."""
     return Momenta(*(x[0] for x in combine(particles, jnp.ones((1, len(particles.pt)), bool))))
+
+
+def _combine(
+    particles: Momenta, add: Callable[[Array], Array], share: Callable[[Array], Array]
+) -> Momenta:
+    """``add`` sums particles' terms by group, and ``share`` hands groups' values back to them.
+
+    E² − p² would cancel. Instead, mT − pT of the sum is built from small positive terms: each
+    particle's own mT − pT, and its spread about the sum's axis in rapidity and in azimuth.
+    """
+    pt, y, phi, mass = (x[None] for x in particles)
+    mt = safe_sqrt(pt**2 + mass**2)
+    cos, sin, boost = jnp.cos(phi), jnp.sin(phi), jnp.exp(y)
+
+    px, py, plus, minus = map(add, (pt * cos, pt * sin, mt * boost, mt / boost))
+    sum_pt = safe_sqrt(px**2 + py**2)
+    sum_cos, sum_sin = jnp.where(sum_pt == 0, 1, safe_divide(px, sum_pt)), safe_divide(py, sum_pt)
+    sum_boost = jnp.sqrt(jnp.where(minus == 0, 1, safe_divide(plus, minus)))
+
+    excess = add(
+        safe_divide(mass**2, mt + pt)
+        + mt / boost * (boost - share(sum_boost)) ** 2 / (2 * share(sum_boost))
+        + pt * ((cos - share(sum_cos)) ** 2 + (sin - share(sum_sin)) ** 2) / 2
+    )
+    sum_mass = safe_sqrt(excess * (2 * sum_pt + excess))
+    return Momenta(sum_pt, jnp.log(sum_boost), jnp.arctan2(sum_sin, sum_cos), sum_mass)

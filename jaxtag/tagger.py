@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from jaxtag import __version__, training
 from jaxtag.bdt import GradientBoosting
 from jaxtag.data.tensors import read_tensors, write_tensors
-from jaxtag.errors import JaxtagError
+from jaxtag.errors import JaxtagError, counting_jets_from
 from jaxtag.files import PathLike
 from jaxtag.inputs import FeatureInputs, ImageInputs
 from jaxtag.jets import Jets, is_traced
@@ -113,11 +113,11 @@ class Tagger:
             )
         if jets.pt.ndim == 1:
             return np.asarray(self.score(jets[None])[0])
-        jets.validate()  # here, so that an error counts jets from the first block
-        starts = range(0, max(len(jets), 1), JETS_PER_BLOCK)
-        return np.concatenate(
-            [self._predict(self.inputs(jets[i : i + JETS_PER_BLOCK])) for i in starts]
-        )
+        scores = []
+        for start in range(0, max(len(jets), 1), JETS_PER_BLOCK):
+            with counting_jets_from(start):
+                scores.append(self._predict(self.inputs(jets[start : start + JETS_PER_BLOCK])))
+        return np.concatenate(scores)
 
     def _predict(self, inputs: np.ndarray) -> Float[np.ndarray, " jets"]:
         if isinstance(self.model, GradientBoosting):

@@ -23,9 +23,9 @@ def assert_same(a, b):
 
 @pytest.mark.parametrize("jets", [20, 0])
 def test_a_file_returns_what_was_written(table, pf, tmp_path, jets):
-    write_jets(tmp_path / "jets.h5", table.head(jets))
+    write_jets(tmp_path / "jets.h5", table.slice(0, jets))
     read = read_jets(tmp_path / "jets.h5")
-    assert_same(read, table.head(jets))
+    assert_same(read, table.slice(0, jets))
     np.testing.assert_array_equal(read.to_jets().pt, pf.jets.pt[:jets, : read.count.max(initial=0)])
 
 

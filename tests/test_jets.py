@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import awkward as ak
 import jax
 import numpy as np
 import pytest
@@ -83,3 +84,69 @@ assert not xla_bridge.backends_are_initialized()
 assert all(jax.config.values[name] == value for name, value in before.items())
 """
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def four_vectors(jets):
+    pt, eta, phi, mass = (x.astype(float) for x in (jets.pt, jets.eta, jets.phi, jets.mass))
+    return {
+        "px": pt * np.cos(phi),
+        "py": pt * np.sin(phi),
+        "pz": pt * np.sinh(eta),
+        "energy": np.hypot(pt * np.cosh(eta), mass),
+    }
+
+
+def assert_same(ours, jets, atol=1e-4):
+    for name in ("pt", "eta", "phi", "mass"):
+        np.testing.assert_allclose(
+            getattr(ours, name), getattr(jets, name)[:, : ours.pt.shape[1]], atol=atol
+        )
+
+
+def test_four_vectors_on_the_host_and_under_grad(pf):
+    jets = pf.jets[:30]
+    assert_same(Jets.from_four_vectors(**four_vectors(jets)), jets)
+
+    def scalar(vectors):
+        return sum(column.sum() for column in jax.tree.leaves(Jets.from_four_vectors(**vectors)))
+
+    assert all(np.isfinite(x).all() for x in jax.jit(jax.grad(scalar))(four_vectors(jets)).values())
+
+
+@pytest.mark.parametrize(
+    ("vector", "cause"),
+    [
+        ((0, 0, 5, 5), "no pT"),
+        ((3, 4, 0, 1), "mass"),
+        ((3, 4, 0, -5), "mass"),
+        ((np.nan, 0, 0, 1), "pt"),
+    ],
+)
+def test_impossible_four_vectors_are_refused(vector, cause):
+    with pytest.raises(JaxtagError, match=f"jet 1, constituent 0.*{cause}"):
+        Jets.from_four_vectors(*([[0], [x]] for x in vector))
+
+
+def test_awkward_arrays_of_either_coordinates(pf):
+    jets = pf.jets[:30]
+    vectors = four_vectors(jets)
+    polar = {"pt": jets.pt, "eta": jets.eta, "phi": jets.phi}
+    for fields in (vectors, polar | {"m": jets.mass}, polar | {"E": vectors["energy"]}):
+        real = jets.pt > 0
+        array = ak.unflatten(
+            ak.zip({name: x[real] for name, x in (fields | {"pid": jets.pid}).items()}),
+            real.sum(axis=1),
+        )
+        ours = Jets.from_awkward(array)
+        assert_same(ours, jets, atol=0.1)
+        np.testing.assert_array_equal(ours.pid, jets.pid[:, : real.sum(axis=1).max()])
+
+
+def test_awkward_arrays_of_option_type():
+    particle = {"pt": 5.0, "eta": 1.0, "phi": 2.0}
+    jets = Jets.from_awkward(ak.Array([[None, particle], None, [], [particle]]))
+    assert jets.pt.tolist() == [[0, 5], [0, 0], [0, 0], [5, 0]]
+    with pytest.raises(JaxtagError, match=r"jet 1.*None"):
+        Jets.from_awkward(ak.Array([[particle], [particle | {"eta": None}]]))
+    with pytest.raises(JaxtagError, match="flatten"):
+        Jets.from_awkward(ak.Array([[[particle]]]))

@@ -5,11 +5,9 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import NoReturn
 
 from jaxtag.errors import JaxtagError
-from jaxtag.files import make_writable_folder
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
@@ -17,22 +15,6 @@ FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(MISUSED, f"error: {message} (see {self.prog} --help)\n")
-
-
-def add_output_arguments(parser: argparse.ArgumentParser, example: str) -> None:
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar=example)
-    parser.add_argument("--force", action="store_true", help="replace the output if it exists")
-
-
-def prepare_output(options: argparse.Namespace) -> Path:
-    """The output's path, once it is known to be writable and free."""
-    path: Path = options.output.expanduser()
-    if path.is_dir():
-        raise JaxtagError(f"{path} is a folder: name a file for the output")
-    if path.exists() and not options.force:
-        raise JaxtagError(f"{path} exists: choose another name, or replace it with --force")
-    make_writable_folder(path.parent)
-    return path
 
 
 def print_table(rows: list[list[str]]) -> None:

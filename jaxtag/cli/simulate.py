@@ -2,7 +2,7 @@
 
 import argparse
 
-from jaxtag.cli.running import add_output_arguments, prepare_output
+from jaxtag.cli.output import add_output_argument, prepare_output, set_aside
 from jaxtag.simulation.samples import (
     PROCESSES,
     SPLITS,
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sample", choices=PROCESSES)
     parser.add_argument("--pt", required=True, metavar="LOW-HIGH", help="the jet pT window in GeV")
     parser.add_argument("--jets", type=int, required=True, metavar="N")
-    add_output_arguments(parser, "jets.h5")
+    add_output_argument(parser, "jets.h5")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
     parser.add_argument(
         "--split",
@@ -48,10 +48,11 @@ def run(options: argparse.Namespace) -> None:
         Calorimeter(min_tower_energy=options.min_tower_energy),
         cuts=GenerationCuts(options.parton_cut, options.cone_cut),
     )
-    output = prepare_output(options)
+    output = prepare_output(options.output)
     with progress_bar("Simulating") as report:
         (table,) = simulate(
             [Request(sample, options.jets, options.split)], workers=options.workers, report=report
         )
-    write_jets(output, table)
+    with set_aside(output):
+        write_jets(output, table)
     print(f"Wrote {len(table):,} jets to {output}")

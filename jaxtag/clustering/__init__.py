@@ -1,7 +1,7 @@
 """Generalised-kT clustering: the merge history, and the jets and subjets that follow from it."""
 
-from jaxtag.clustering.history import UNBOUNDED, cluster
-from jaxtag.clustering.subjets import exclusive_members
+from jaxtag.clustering.history import UNBOUNDED, merge_history
+from jaxtag.clustering.subjets import Subjets, exclusive_jets, inclusive_jets
 from jaxtag.ops.merge_history import History
 
-__all__ = ["UNBOUNDED", "History", "cluster", "exclusive_members"]
+__all__ = ["UNBOUNDED", "History", "Subjets", "exclusive_jets", "inclusive_jets", "merge_history"]

@@ -1,10 +1,103 @@
-"""Which particles belong to which jet, read off a merge history."""
+"""Inclusive and exclusive jets, and which particles belong to them, read off a merge history."""
+
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Bool
+from jaxtyping import Bool, Float, Int
 
+from jaxtag.batching import map_jets, per_slot, require
+from jaxtag.clustering.history import UNBOUNDED, Algorithm, cluster
+from jaxtag.jets import Jets
+from jaxtag.kinematics import Momenta, centred, combine, combine_by_label, to_laboratory
 from jaxtag.ops.merge_history import NONE, History
+
+MOST_SUBJETS = 100
+
+
+class Subjets(NamedTuple):
+    """The jets found in each input, by falling pT and padded with zeros."""
+
+    pt: Float[Array, "*jets subjets"]
+    y: Float[Array, "*jets subjets"]
+    phi: Float[Array, "*jets subjets"]
+    mass: Float[Array, "*jets subjets"]
+    number: Int[Array, " *jets"]
+    """How many were found."""
+    label: Int[Array, "*jets constituents"]
+    """The subjet that holds each constituent, or −1."""
+
+
+def inclusive_jets(
+    jets: Jets,
+    algorithm: Algorithm,
+    radius: float,
+    *,
+    min_pt: float = 0.0,
+    leading: int | None = None,
+) -> Subjets:
+    """The jets of at least ``min_pt`` GeV. There is a column per constituent slot, so all fit.
+
+    ``leading`` gives only that many columns; ``number`` and ``label`` still cover every jet.
+    """
+    if leading is not None:
+        require_count(leading, "leading")
+    return map_jets(
+        _inclusive, jets, algorithm=algorithm, radius=radius, min_pt=min_pt, leading=leading
+    )
+
+
+def exclusive_jets(
+    jets: Jets, n: int, algorithm: Algorithm = "kt", radius: float = UNBOUNDED
+) -> Subjets:
+    """Cluster until ``n`` jets remain. With fewer constituents than that, each is a jet."""
+    require_count(n, "n")
+    return map_jets(_exclusive, jets, n=n, algorithm=algorithm, radius=radius)
+
+
+def require_count(count: int, name: str) -> None:
+    require(
+        count in range(1, MOST_SUBJETS + 1),
+        f"{name} must be a whole number from 1 to {MOST_SUBJETS}, not {count}",
+    )
+
+
+def _inclusive(
+    jet: Jets, *, algorithm: Algorithm, radius: float, min_pt: float, leading: int | None
+) -> Subjets:
+    particles = centred(jet)
+    history = cluster(particles, algorithm, radius)
+    number = count_jets(history, min_pt)
+    label = jnp.where(history.jet < number, history.jet, NONE)
+    pt, y, phi, mass = (
+        x if leading else per_slot(x)
+        for x in to_laboratory(combine_by_label(particles, label, leading or len(label)), jet)
+    )
+    return Subjets(pt, y, phi, mass, number, per_slot(label, NONE))
+
+
+def _exclusive(jet: Jets, *, n: int, algorithm: Algorithm, radius: float) -> Subjets:
+    particles = centred(jet)
+    found, members = exclusive_subjets(particles, cluster(particles, algorithm, radius), n)
+    label = jnp.where(members.any(axis=0), members.argmax(axis=0), NONE)
+    return Subjets(*to_laboratory(found, jet), members.any(axis=1).sum(), per_slot(label, NONE))
+
+
+def count_jets(history: History, min_pt: float | Array) -> Int[Array, ""]:
+    """How many inclusive jets reach a pT. They are those with ``history.jet`` below that number."""
+    return (
+        (history.harder == NONE) & (history.softer != NONE) & (history.pt_softer >= min_pt)
+    ).sum()
+
+
+def exclusive_subjets(
+    particles: Momenta, history: History, count: int
+) -> tuple[Momenta, Bool[Array, "count particles"]]:
+    """The exclusive jets and their members, by falling pT."""
+    members = exclusive_members(history, count)
+    found = combine(particles, members)
+    order = jnp.argsort(-found.pt)
+    return Momenta(*(x[order] for x in found)), members[order]
 
 
 def exclusive_members(history: History, count: int) -> Bool[Array, "count particles"]:

@@ -1,14 +1,13 @@
 """The jaxtag jet file, described in ``data/README.md``."""
 
 import json
-import os
 
 import h5py
 import numpy as np
 
 from jaxtag.data.table import JetTable
 from jaxtag.errors import JaxtagError
-from jaxtag.files import PathLike, atomic_path
+from jaxtag.files import PathLike, atomic_path, reading, require_known_version
 
 FORMAT, VERSION = b"jaxtag-jets", 1
 CHUNK = 2**16
@@ -34,25 +33,24 @@ def write_jets(path: PathLike, table: JetTable) -> None:
             file.create_dataset(name, data=values, chunks=chunks, maxshape=(None,), fletcher32=True)
 
 
+def is_jet_file(path: PathLike) -> bool:
+    """Whether a file says that it is in this format."""
+    with reading(path):
+        if not h5py.is_hdf5(path):
+            return False
+        with h5py.File(path, "r", locking=False) as file:
+            return np.array_equal(file.attrs.get("format", b""), FORMAT)
+
+
 def read_jets(path: PathLike) -> JetTable:
     """Read a whole file. Damage of any kind is an error that names the file."""
-    try:
-        with h5py.File(path, "r", locking=False) as file:
-            if file.attrs.get("format") != FORMAT:
-                raise JaxtagError("it is not a jaxtag jet file")
-            if file.attrs["version"] > VERSION:
-                raise JaxtagError(
-                    f"its format version {file.attrs['version']} is newer than {VERSION}: upgrade jaxtag"
-                )
-            return JetTable(
-                file["count"][:],
-                {name: file["constituents"][name][:] for name in file["constituents"]},
-                {name: file["jets"][name][:] for name in file["jets"]},
-                json.loads(file["provenance"][:].tobytes()),
-            )
-    except JaxtagError as error:
-        raise JaxtagError(f"cannot read {path}: {error}") from error
-    except (OSError, KeyError, RuntimeError, ValueError) as error:
-        errno = getattr(error, "errno", None)
-        cause = os.strerror(errno) if errno else f"it is damaged or not HDF5 ({error})"
-        raise JaxtagError(f"cannot read {path}: {cause}") from error
+    with reading(path), h5py.File(path, "r", locking=False) as file:
+        if file.attrs.get("format") != FORMAT:
+            raise JaxtagError("it is not a jaxtag jet file")
+        require_known_version(file.attrs["version"], VERSION)
+        return JetTable(
+            file["count"][:],
+            {name: file["constituents"][name][:] for name in file["constituents"]},
+            {name: file["jets"][name][:] for name in file["jets"]},
+            json.loads(file["provenance"][:].tobytes()),
+        )

@@ -66,24 +66,23 @@ class JetTable:
             provenance,
         )
 
-    def head(self, jets: int) -> "JetTable":
-        """The first jets."""
-        count = self.count[:jets]
+    def slice(self, start: int, stop: int) -> "JetTable":
+        """The jets from ``start`` up to ``stop``."""
+        first, count = self.count[:start].sum(), self.count[start:stop]
         return JetTable(
             count,
-            {name: values[: count.sum()] for name, values in self.constituents.items()},
-            {name: values[:jets] for name, values in self.columns.items()},
+            {
+                name: values[first : first + count.sum()]
+                for name, values in self.constituents.items()
+            },
+            {name: values[start:stop] for name, values in self.columns.items()},
             self.provenance,
         )
 
     def to_jets(self) -> "Jets":
         """The jets, padded to the largest."""
-        from jaxtag.jets import Jets  # simulation workers use this module, and must not load JAX
+        # Simulation workers use this module, and must not load JAX.
+        from jaxtag.conversions import pad
+        from jaxtag.jets import Jets
 
-        real = np.arange(self.count.max(initial=0)) < self.count[:, None]
-        padded = {
-            name: np.zeros(real.shape, values.dtype) for name, values in self.constituents.items()
-        }
-        for name, values in self.constituents.items():
-            padded[name][real] = values
-        return Jets.from_pt_eta_phi(**padded)
+        return Jets.from_columns(pad(self.count, self.constituents))

@@ -10,7 +10,7 @@ import safetensors
 import safetensors.numpy
 
 from jaxtag.errors import JaxtagError
-from jaxtag.files import PathLike, write_atomically
+from jaxtag.files import PathLike, reading, require_known_version, write_atomically
 
 Arrays = dict[str, np.ndarray]
 
@@ -32,27 +32,17 @@ def write_tensors(
 
 def read_tensors(path: PathLike, kind: str, version: int) -> tuple[Arrays, Any]:
     """The arrays and the description of a file of at most this version. Nothing in it is run."""
-    if not Path(path).is_file():
-        raise JaxtagError(f"cannot read {path}: there is no such file")
-    try:
+    with reading(path, safetensors.SafetensorError):
+        Path(path).open("rb").close()  # for the system's own words on a missing or closed file
         with safetensors.safe_open(path, "numpy") as file:
             header = file.metadata() or {}
             if header.get("format") != f"jaxtag-{kind}":
                 raise JaxtagError(f"it is not a jaxtag {kind}")
-            if int(header["version"]) > version:
-                raise JaxtagError(
-                    f"its format version {header['version']} is newer than {version}: upgrade jaxtag"
-                )
+            require_known_version(int(header["version"]), version)
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
         if _digest(arrays, header["description"]) != header["sha256"]:
             raise JaxtagError("it is damaged (its checksum is wrong)")
         return arrays, json.loads(header["description"])
-    except (JaxtagError, OSError) as error:
-        raise JaxtagError(f"cannot read {path}: {error}") from error
-    except (safetensors.SafetensorError, KeyError, ValueError) as error:
-        raise JaxtagError(
-            f"cannot read {path}: it is damaged or not a jaxtag {kind} ({error})"
-        ) from error
 
 
 def _digest(arrays: Arrays, text: str) -> str:

@@ -14,4 +14,11 @@ def lower(portable: Callable[..., Result], cpu: Callable[..., Result], *operands
     """Run ``cpu`` when compiled for the CPU in float32, and ``portable`` everywhere else."""
     if any(operand.dtype != jnp.float32 or operand.size == 0 for operand in operands):
         return portable(*operands)
-    return jax.lax.platform_dependent(*operands, cpu=cpu, default=portable)
+
+    def cpu_with_types(*operands: Array) -> Result:
+        # Under shard_map, a foreign call's results are not known to vary over devices as its
+        # operands do. Choosing between two copies by the operands says so, and XLA drops the choice.
+        anything = jnp.stack([operand[(0,) * operand.ndim] for operand in operands]).any()
+        return jax.tree.map(lambda x: jnp.where(anything, x, x), cpu(*operands))
+
+    return jax.lax.platform_dependent(*operands, cpu=cpu_with_types, default=portable)

@@ -34,6 +34,8 @@ class History(NamedTuple):
     stop: Int[Array, " steps"]
     rank: Int[Array, " particles"]
     """−1 for padding."""
+    jet: Int[Array, " particles"]
+    """The finished jet that holds each particle, counted by falling pT; −1 for padding."""
     distance: Float[Array, " steps"]
     """min(pT_i^2p, pT_j^2p) ΔR² / R², or pT^2p to the beam."""
     delta_r: Float[Array, " steps"]
@@ -78,7 +80,18 @@ def portable_merge_history(
     split = jnp.where(softer == NONE, 0, rank[softer])
     harder, softer = (jnp.where(slot == NONE, NONE, order[slot]) for slot in (harder, softer))
     rank = rank[jnp.argsort(order)]
-    return History(harder, softer, split - size_harder, split, split + size_softer, rank, *values)
+    history = History(
+        harder, softer, split - size_harder, split, split + size_softer, rank, rank, *values
+    )
+    return history._replace(jet=_number_jets(history))
+
+
+def _number_jets(history: History) -> Int[Array, " particles"]:
+    finishes = (history.harder == NONE) & (history.softer != NONE)
+    order = jnp.argsort(jnp.where(finishes, -history.pt_softer, jnp.inf), stable=True)
+    start, stop = history.start[order, None], (history.stop * finishes)[order, None]
+    holds = (start <= history.rank[None, :]) & (history.rank[None, :] < stop)
+    return jnp.where(history.rank == NONE, NONE, holds.argmax(axis=0)).astype(jnp.int32)
 
 
 def _step(state: tuple[Momenta, Array, Array], _: None, *, power: Array, radius: Array) -> Any:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 
 from jaxtag import __version__
 from jaxtag.devices import describe_device
@@ -19,8 +18,8 @@ from jaxtag.errors import JaxtagError
 from jaxtag.files import (
     PARTIAL_SUFFIX,
     PathLike,
-    atomic_path,
     make_writable_folder,
+    reading,
     write_atomically,
 )
 from jaxtag.progress import progress_bar
@@ -63,10 +62,6 @@ class RunFolder:
                 fit(checkpoint=checkpoint, report=report).save(path)
         checkpoint.unlink(missing_ok=True)
         return Tagger.load(path)
-
-    def save_arrays(self, name: str, arrays: dict[str, Any]) -> None:
-        with atomic_path(self.path / f"{name}.npz") as temporary, temporary.open("wb") as file:
-            np.savez(file, **arrays)
 
     def section(self, name: str, build: Callable[[], Section]) -> dict[str, Any]:
         """Add a section to the report, building it only if it is new, and return what is stored."""
@@ -123,7 +118,5 @@ def _write_json(path: Path, content: Any) -> None:
 
 
 def _read_json(path: Path) -> dict[str, Any]:
-    try:
+    with reading(path, TypeError):
         return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise JaxtagError(f"cannot read {path}: it is damaged ({error})") from error

@@ -135,7 +135,7 @@ class _Stream:
             "split": self.request.split,
             "pythia_seeds": [table.provenance["pythia_seed"] for table in used],
         }
-        return JetTable.concatenate(used, provenance).head(self.request.jets)
+        return JetTable.concatenate(used, provenance).slice(0, self.request.jets)
 
     def _path(self, shard: Shard) -> Path:
         return self.folder / f"{shard.split}-{shard.index:05d}.h5"

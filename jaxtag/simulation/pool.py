@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from multiprocessing import resource_tracker
 
 import loky
 
@@ -28,6 +29,8 @@ def worker_pool(workers: int) -> Iterator[Callable[[Shard], Future[JetTable]]]:
     executor = loky.ProcessPoolExecutor(
         workers, initializer=_start_worker, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
     )
+
+    resource_tracker.ensure_running()  # or the first worker's start would, and undo the mask below
 
     def submit(shard: Shard) -> Future[JetTable]:
         # Workers start here and inherit the mask, so Ctrl-C reaches the parent alone.

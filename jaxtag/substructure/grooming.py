@@ -1,18 +1,122 @@
-"""SoftDrop (arXiv:1402.2657)."""
+"""SoftDrop (arXiv:1402.2657), mMDT (1307.0007), filtering (0802.2470) and trimming (0912.1342)."""
+
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 
-from jaxtag.clustering import History
+from jaxtag.batching import map_jets, per_slot, require
+from jaxtag.clustering.history import Algorithm, cluster
+from jaxtag.clustering.subjets import count_jets, require_count
+from jaxtag.jets import Jets
+from jaxtag.kinematics import (
+    Momenta,
+    centred,
+    combine,
+    delta_r2,
+    safe_divide,
+    safe_sqrt,
+    to_laboratory,
+    total,
+)
+from jaxtag.ops.merge_history import History
 
 
-def soft_drop(
+class Groomed(NamedTuple):
+    """A groomed jet, and which constituents it kept."""
+
+    pt: Float[Array, " *jets"]
+    y: Float[Array, " *jets"]
+    phi: Float[Array, " *jets"]
+    mass: Float[Array, " *jets"]
+    kept: Bool[Array, "*jets constituents"]
+
+
+class SoftDropped(NamedTuple):
+    """`Groomed`, with the pT share and angle of the split that passed; 0 if none did."""
+
+    pt: Float[Array, " *jets"]
+    y: Float[Array, " *jets"]
+    phi: Float[Array, " *jets"]
+    mass: Float[Array, " *jets"]
+    kept: Bool[Array, "*jets constituents"]
+    z_g: Float[Array, " *jets"]
+    r_g: Float[Array, " *jets"]
+
+
+def soft_drop(jets: Jets, *, z_cut: float, beta: float, r0: float = 1.0) -> SoftDropped:
+    """Follow the harder branch of the C/A tree to the first split with z > z_cut (ΔR / r0)^β."""
+    require(
+        (z_cut >= 0) & (r0 > 0) & (beta == beta),
+        f"need z_cut >= 0, r0 > 0 and a number for beta, not {z_cut}, {r0}, {beta}",
+    )
+    return map_jets(_soft_drop, jets, z_cut=z_cut, beta=beta, r0=r0)
+
+
+def mmdt(jets: Jets, *, z_cut: float = 0.1) -> SoftDropped:
+    """The modified mass-drop groomer: SoftDrop with β = 0."""
+    return soft_drop(jets, z_cut=z_cut, beta=0.0)
+
+
+def filter_subjets(jets: Jets, *, radius: float, n: int, algorithm: Algorithm = "ca") -> Groomed:
+    """Recluster at a smaller radius, and keep the ``n`` subjets of largest pT."""
+    require_count(n, "n")
+    return map_jets(_filter, jets, radius=radius, n=n, algorithm=algorithm)
+
+
+def trim(jets: Jets, *, radius: float, pt_fraction: float, algorithm: Algorithm = "kt") -> Groomed:
+    """Recluster at a smaller radius, and keep the subjets with this share of the jet's pT or more."""
+    require(
+        (pt_fraction >= 0) & (pt_fraction <= 1),
+        f"pt_fraction must be from 0 to 1, not {pt_fraction}",
+    )
+    return map_jets(_trim, jets, radius=radius, pt_fraction=pt_fraction, algorithm=algorithm)
+
+
+def harder_branch(tree: History) -> Bool[Array, " steps"]:
+    """The merges on the way from the whole jet into the harder half each time."""
+    return (tree.start == 0) & (tree.split > 0)  # the harder half ranks first
+
+
+def soft_drop_prongs(
     tree: History, *, z_cut: float, beta: float, r0: float = 1.0
-) -> Bool[Array, " particles"]:
-    """The particles that survive, from the jet's C/A tree of unbounded radius."""
-    # The harder half ranks first, so the steps along the harder branch are those that start at 0.
-    on_branch = (tree.start == 0) & (tree.split > 0)
+) -> Bool[Array, "2 particles"]:
+    """The two sides of the split that passes, from a C/A tree of unbounded radius."""
     threshold = z_cut * (tree.delta_r / r0) ** beta * (tree.pt_harder + tree.pt_softer)
-    kept = jnp.where(on_branch & (tree.pt_softer > threshold), tree.stop, 1).max()
-    return (tree.rank >= 0) & (tree.rank < kept)
+    passes = harder_branch(tree) & (tree.pt_softer > threshold)
+    split, stop = (jnp.where(passes, rank, 1).max() for rank in (tree.split, tree.stop))
+    return jnp.stack(
+        [(tree.rank >= 0) & (tree.rank < split), (tree.rank >= split) & (tree.rank < stop)]
+    )
+
+
+def splitting(
+    particles: Momenta, prongs: Bool[Array, "2 particles"]
+) -> tuple[Float[Array, ""], Float[Array, ""]]:
+    """z_g and R_g of two prongs."""
+    sides = combine(particles, prongs)
+    angle = safe_sqrt(delta_r2(sides, sides)[0, 1])
+    return safe_divide(sides.pt.min(), sides.pt.sum()), jnp.where(prongs[1].any(), angle, 0)
+
+
+def _groomed(jet: Jets, kept: Bool[Array, " particles"]) -> Groomed:
+    return Groomed(*to_laboratory(total(centred(jet).only(kept)), jet), per_slot(kept))
+
+
+def _soft_drop(jet: Jets, **settings: float) -> SoftDropped:
+    particles = centred(jet)
+    prongs = soft_drop_prongs(cluster(particles, "ca"), **settings)
+    return SoftDropped(*_groomed(jet, prongs.any(axis=0)), *splitting(particles, prongs))
+
+
+def _filter(jet: Jets, *, radius: float, n: int, algorithm: Algorithm) -> Groomed:
+    subjet = cluster(centred(jet), algorithm, radius).jet
+    return _groomed(jet, (subjet >= 0) & (subjet < n))
+
+
+def _trim(jet: Jets, *, radius: float, pt_fraction: float, algorithm: Algorithm) -> Groomed:
+    particles = centred(jet)
+    history = cluster(particles, algorithm, radius)
+    hard_enough = count_jets(history, pt_fraction * total(particles).pt)
+    return _groomed(jet, (history.jet >= 0) & (history.jet < hard_enough))

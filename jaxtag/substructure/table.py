@@ -3,24 +3,30 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from jax import Array
 
-from jaxtag.batching import map_jets
-from jaxtag.clustering import History, cluster
-from jaxtag.errors import JaxtagError
+from jaxtag.batching import map_jets, require
+from jaxtag.clustering.history import cluster
 from jaxtag.jets import Jets
-from jaxtag.kinematics import Momenta, centred, constituents, total
-from jaxtag.substructure.grooming import soft_drop
-from jaxtag.substructure.nsubjettiness import nsubjettiness
+from jaxtag.kinematics import Momenta, centred, total
+from jaxtag.ops.merge_history import History
+from jaxtag.substructure.correlators import Correlators, correlators
+from jaxtag.substructure.grooming import soft_drop_prongs, splitting
+from jaxtag.substructure.heptoptagger.optimal_r import TopCandidate, tag_top
+from jaxtag.substructure.nsubjettiness import tau
+from jaxtag.substructure.shapes import Shapes, shapes
+
+DEEPTOP_SOFT_DROP = {"z_cut": 0.2, "beta": 1.0}
 
 
 class _Jet:
     """One jet's intermediate results, each traced at most once."""
 
-    def __init__(self, particles: Momenta, radius: float) -> None:
-        self.particles, self.radius = particles, radius
+    def __init__(self, jet: Jets, particles: Momenta, radius: float) -> None:
+        self.jet, self.particles, self.radius = jet, particles, radius
 
     @cached_property
     def total(self) -> Momenta:
@@ -31,29 +37,72 @@ class _Jet:
         return cluster(self.particles, "ca")
 
     @cached_property
+    def ca_tree_at_radius(self) -> History:
+        return cluster(self.particles, "ca", self.radius)
+
+    @cached_property
     def kt_tree(self) -> History:
         return cluster(self.particles, "kt")
 
     @cached_property
     def groomed(self) -> "_Jet":
-        return self.soft_drop(z_cut=0.2, beta=1.0)
+        return self.soft_drop(**DEEPTOP_SOFT_DROP)
+
+    @cached_property
+    def splitting(self) -> tuple[Array, Array]:
+        return splitting(self.particles, soft_drop_prongs(self.ca_tree, **DEEPTOP_SOFT_DROP))
+
+    @cached_property
+    def correlators(self) -> Correlators:
+        return correlators(self.particles)
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return shapes(self.jet)
+
+    @cached_property
+    def htt(self) -> TopCandidate:
+        return tag_top(self.particles, self.ca_tree_at_radius, self.radius, "default")
+
+    @cached_property
+    def htt_open(self) -> TopCandidate:
+        return tag_top(self.particles, self.ca_tree_at_radius, self.radius, "open")
 
     def soft_drop(self, **settings: float) -> "_Jet":
-        return _Jet(self.particles.only(soft_drop(self.ca_tree, **settings)), self.radius)
+        kept = soft_drop_prongs(self.ca_tree, **settings).any(axis=0)
+        return _Jet(self.jet, self.particles.only(kept), self.radius)
 
     def tau(self, n: int) -> Array:
-        return nsubjettiness(self.particles, self.kt_tree, n, r0=self.radius)
+        return tau(self.particles, self.kt_tree, n, self.radius)
 
 
 FEATURES: dict[str, Callable[[_Jet], Array]] = {
-    "pt": lambda jet: jet.total.pt,
-    "m": lambda jet: jet.total.mass,
-    "pt_sd": lambda jet: jet.groomed.total.pt,
-    "m_sd": lambda jet: jet.groomed.total.mass,
+    "pt": attrgetter("total.pt"),
+    "m": attrgetter("total.mass"),
+    "pt_sd": attrgetter("groomed.total.pt"),
+    "m_sd": attrgetter("groomed.total.mass"),
     "n_sd": lambda jet: (jet.groomed.particles.pt != 0).sum(),
-    "m_sd_r0": lambda jet: jet.soft_drop(z_cut=0.2, beta=1.0, r0=jet.radius).total.mass,
+    "z_g": lambda jet: jet.splitting[0],
+    "r_g": lambda jet: jet.splitting[1],
+    "m_sd_r0": lambda jet: jet.soft_drop(**DEEPTOP_SOFT_DROP, r0=jet.radius).total.mass,
     "m_mmdt": lambda jet: jet.soft_drop(z_cut=0.1, beta=0.0).total.mass,
+    **{name: attrgetter(f"correlators.{name}") for name in Correlators._fields},
+    **{name: attrgetter(f"shapes.{name}") for name in Shapes._fields},
+    **{
+        f"{part}_{name}": attrgetter(f"{part}.{name}")
+        for part in ("htt", "htt_open")
+        for name in TopCandidate._fields
+    },
+    "htt_open_r_opt_diff": lambda jet: jet.htt_open.r_opt - jet.htt_open.r_opt_calc,
 }
+NEED_PID = ("n_charged", "n_neutral")
+
+
+def default_features(jets: Jets) -> list[str]:
+    """All that the jets allow, up to τ4, except the energy correlators, whose cost is cubic."""
+    left_out = Correlators._fields + (NEED_PID if jets.pid is None else ())
+    taus = [f"tau{n}{groomed}" for groomed in ("", "_sd") for n in range(1, 5)]
+    return [name for name in FEATURES if name not in left_out] + taus
 
 
 def features(jets: Jets, names: Sequence[str], *, radius: float) -> dict[str, Any]:
@@ -62,24 +111,27 @@ def features(jets: Jets, names: Sequence[str], *, radius: float) -> dict[str, An
     >>> features(jets, ["m_sd", "tau3"], radius=1.5)["m_sd"]
     """
     names = (names,) if isinstance(names, str) else tuple(names)
-    for name in names:
-        _look_up(name)
-    if not 0 < radius < 10:
-        raise JaxtagError(f"the jet radius must be between 0 and 10, not {radius}")
-    table = map_jets(_features, jets, names=names, radius=float(radius))
+    require(0 < radius < 10, f"the jet radius must be between 0 and 10, not {radius}")
+    table = map_jets(_features, jets, names=names, radius=radius)
     return {name: table[name] for name in names}
 
 
 def _look_up(name: str) -> Callable[[_Jet], Array]:
-    if tau := re.fullmatch(r"tau([1-9]\d?)(_sd)?", name):
-        return lambda jet: (jet.groomed if tau[2] else jet).tau(int(tau[1]))
-    if name not in FEATURES:
-        raise JaxtagError(
-            f"unknown feature {name!r}: choose from {', '.join(FEATURES)}, tauN, tauN_sd"
-        )
+    if match := re.fullmatch(r"tau([1-9]\d?)(_sd)?", name):
+        return lambda jet: (jet.groomed if match[2] else jet).tau(int(match[1]))
+    require(
+        name in FEATURES,
+        f"unknown feature {name!r}: choose from {', '.join(FEATURES)}, tauN, tauN_sd",
+    )
     return FEATURES[name]
 
 
 def _features(jet: Jets, *, names: tuple[str, ...], radius: float) -> dict[str, Array]:
-    shared = _Jet(centred(constituents(jet)), radius)
-    return {name: _look_up(name)(shared) for name in names}
+    observables = {name: _look_up(name) for name in names}
+    for name in names:
+        require(
+            name not in NEED_PID or jet.pid is not None,
+            f"{name} needs particle types, but these jets have no pid",
+        )
+    shared = _Jet(jet, centred(jet), radius)
+    return {name: observable(shared) for name, observable in observables.items()}

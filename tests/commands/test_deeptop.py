@@ -16,7 +16,7 @@ from jaxtag.report import RunFolder, Section
 from jaxtag.simulation import PtWindow, Request, Sample, cache_folder, simulate
 
 SMALL = ("--pt", "350-450", "--jets", "1000", "--epochs", "8", "--seed", "3")
-TAGGERS = {"deeptop_minimal", "deeptop_full", "softdrop_bdt"}
+TAGGERS = {"deeptop_minimal", "deeptop_full", "softdrop_bdt", "mother_of_taggers"}
 
 
 def press_ctrl_c(folder, once):

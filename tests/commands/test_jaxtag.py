@@ -4,7 +4,7 @@ from jaxtag.data import read_jets
 SIMULATE = ("simulate", "qcd", "--pt", "800-900", "--jets")
 
 
-def test_simulate_then_info(python, refused, tmp_path):
+def test_simulate_then_info(python, tmp_path):
     path = tmp_path / "new folder" / "jets.h5"
     done = python("jaxtag", *SIMULATE, 30, "--seed", 5, "-o", path)
     assert (done.returncode, done.stderr) == (0, "")
@@ -15,8 +15,8 @@ def test_simulate_then_info(python, refused, tmp_path):
     assert (facts["jets"], facts["labels"], facts["seed"]) == ("30", "30 of 0", "5")
     assert "HardQCD:all = on" in facts["pythia"]
 
-    assert "--force" in refused(main, *SIMULATE, 10, "-o", path)
-    assert len(read_jets(path)) == 30
+    assert "jets.old1.h5" in python("jaxtag", *SIMULATE, 10, "--seed", 5, "-o", path).stdout
+    assert [len(read_jets(file)) for file in sorted(path.parent.iterdir())] == [10, 30]
 
 
 def test_info_describes_a_tagger(data_folder, capsys):

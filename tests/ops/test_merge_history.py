@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxtag.kinematics import Momenta, centred, constituents
+from jaxtag.kinematics import Momenta, centred
 from jaxtag.ops.merge_history import merge_history, portable_merge_history
 
 
@@ -15,7 +15,7 @@ def both(particles, power, radius):
 
 @pytest.mark.parametrize(("power", "radius"), [(0.0, 1000.0), (1.0, 0.2), (-1.0, 0.1), (0.5, 0.3)])
 def test_cpu_kernel_matches_portable_definition(pf, scramble, power, radius):
-    particles = jax.vmap(lambda jet: centred(constituents(jet)))(scramble(pf.jets[:100]))
+    particles = jax.vmap(centred)(scramble(pf.jets[:100]))
     ours, portable = both(particles, jnp.float32(power), jnp.float32(radius))
     same = [
         np.isclose(a, b, rtol=1e-3, atol=1e-4).all(axis=1)

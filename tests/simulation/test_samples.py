@@ -79,7 +79,7 @@ def test_jets_depend_on_neither_workers_nor_cache(tmp_path, monkeypatch):
     (large,) = simulate([Request(TOP, 250)], workers=1)
     assert first.stat().st_mtime_ns == written
     np.testing.assert_equal(vars(large), vars(expected))
-    np.testing.assert_equal(small.constituents, expected.head(20).constituents)
+    np.testing.assert_equal(small.constituents, expected.slice(0, 20).constituents)
 
     first.write_bytes(first.read_bytes()[:-100])
     with pytest.raises(JaxtagError, match=f"{first.name}: it is damaged.*delete it"):

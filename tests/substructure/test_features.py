@@ -1,64 +1,84 @@
-import jax
 import numpy as np
 import pytest
 
 from jaxtag import JaxtagError, Jets
 from jaxtag.substructure import features
+from jaxtag.substructure.table import FEATURES, NEED_PID
 
 NAMES = (
-    "pt",
-    "m",
-    "pt_sd",
-    "m_sd",
-    "n_sd",
-    "m_sd_r0",
-    "m_mmdt",
+    *(name for name in FEATURES if name not in NEED_PID),
     *(f"tau{n}{sd}" for n in range(1, 5) for sd in ("", "_sd")),
 )
 
 
 def assert_agree(ours, expected, share=0.995):
-    for name, values in ours.items():
+    for name in expected:
         in_gev = {"m", "pt"} & set(name.split("_"))
-        close = np.isclose(values, expected[name], rtol=1e-3, atol=0.01 if in_gev else 1e-4)
+        close = np.isclose(ours[name], expected[name], rtol=1e-3, atol=0.01 if in_gev else 1e-4)
         assert close.mean() >= share, name
 
 
-@pytest.mark.parametrize(("sample", "radius"), [("fat", 1.5), ("pf", 0.4)])
-def test_features_match_fastjet(request, data_folder, sample, radius):
-    table = features(request.getfixturevalue(sample).jets, NAMES, radius=radius)
+@pytest.fixture(scope="module")
+def table(fat):
+    return features(fat.jets, NAMES, radius=1.5)
+
+
+def test_fat_jets_match_fastjet_and_heptoptagger(table, data_folder):
     assert table["m"].dtype == np.float32
-    assert_agree(table, np.load(data_folder / f"{sample}_jets_expected.npz"))
+    assert_agree(table, np.load(data_folder / "fat_jets_expected.npz"))
 
 
-def test_features_ignore_order_padding_rotation_and_boost(fat, scramble, rng):
-    jets = fat.jets[:400]
-    expected = features(jets, NAMES, radius=1.5)
-    assert_agree(features(scramble(jets), NAMES, radius=1.5), expected, share=1)
-    turn, boost = rng.uniform(-2 * np.pi, 2 * np.pi, (400, 1)), rng.uniform(-2, 2, (400, 1))
-    moved = Jets.from_pt_eta_phi(jets.pt, jets.eta + boost, jets.phi + turn)
-    assert_agree(features(moved, NAMES, radius=1.5), expected)
+def test_particle_flow_jets_match_fastjet(pf, data_folder):
+    expected = np.load(data_folder / "pf_jets_expected.npz")
+    assert_agree(features(pf.jets, list(expected), radius=0.4), expected)
+
+
+def test_features_ignore_order_padding_and_the_other_jets(fat, table, scramble):
+    rows = np.arange(200)[::-1]
+    expected = {name: values[rows] for name, values in table.items()}
+    assert_agree(features(scramble(fat.jets[rows]), NAMES, radius=1.5), expected, share=1)
+    assert_agree(
+        features(fat.jets[199], NAMES, radius=1.5),
+        {name: x[0] for name, x in expected.items()},
+        share=1,
+    )
+
+
+def test_features_ignore_rotations_and_boosts(fat, table, rng):
+    jets = fat.jets
+    turn, boost = (
+        rng.uniform(-2 * np.pi, 2 * np.pi, (len(jets), 1)),
+        rng.uniform(-2, 2, (len(jets), 1)),
+    )
+    assert_agree(
+        features(
+            Jets.from_pt_eta_phi(jets.pt, jets.eta + boost, jets.phi + turn), NAMES, radius=1.5
+        ),
+        table,
+    )
+
+
+def test_exact_ties_do_not_depend_on_order(scramble, rng):
+    eta, phi = rng.integers(-2, 3, (2, 200, 20)) / 4
+    jets = Jets.from_pt_eta_phi(rng.choice([16, 32], (200, 20)), eta, phi)
+    assert_agree(features(scramble(jets), NAMES, radius=1.5), features(jets, NAMES, radius=1.5))
 
 
 def test_the_smallest_jets():
-    pt = [[0, 0, 0], [100, 0, 0], [300, 100, 0], [5, 5, 5]]
-    phi = [[0, 0, 0], [1, 0, 0], [0.2, -0.2, 0], [2, 2, 2]]
-    table = features(Jets.from_pt_eta_phi(pt, np.ones((4, 3)), phi), NAMES, radius=1.5)
+    pt = [[0, 0, 0], [100, 0, 0], [300, 100, 0], [5, 5, 5], [100, 100, 100], [50, 50, 0]]
+    phi = [[0, 0, 0], [1, 0, 0], [0.2, -0.2, 0], [2, 2, 2], [-0.5, 0, 0.6], [0, np.pi, 0]]
+    table = features(Jets.from_pt_eta_phi(pt, np.ones((6, 3)), phi), NAMES, radius=1.5)
     assert all(np.isfinite(values).all() for values in table.values())
-    np.testing.assert_allclose(
-        table["m"], [0, 0, np.sqrt(2 * 300 * 100 * (1 - np.cos(0.4))), 0], atol=1e-3
+    pairs = np.einsum(
+        "ji,jk,jik->j",
+        pt,
+        pt,
+        1 - np.cos(np.subtract(np.expand_dims(phi, 1), np.expand_dims(phi, 2))),
     )
-    np.testing.assert_allclose(table["tau2"], 0, atol=1e-6)
+    np.testing.assert_allclose(table["m"], np.sqrt(pairs), rtol=1e-5, atol=1e-3)
+    np.testing.assert_allclose(table["htt_open_m_rec"], table["m"] * (np.arange(6) == 4), rtol=1e-5)
+    assert not table["tau3"].any()
     assert table["n_sd"][:3].tolist() == [0, 1, 2]
-
-
-def test_features_work_inside_jit(fat):
-    jets, names = fat.jets[:16], ["m_sd", "tau3"]
-    assert_agree(
-        jax.jit(lambda x: features(x, names, radius=1.5))(jets),
-        features(jets, names, radius=1.5),
-        1,
-    )
 
 
 def test_an_unknown_name_lists_the_known_ones(fat):

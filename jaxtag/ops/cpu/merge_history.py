@@ -21,9 +21,9 @@ FAR, INFINITY, TWO_PI = np.float32(1e18), np.float32(np.inf), np.float32(2 * np.
 # Rows of the work arrays. Clusters that are gone lie FAR away, at an infinite distance.
 Y, PHI, SCALE, GAP, NEIGHBOUR, DISTANCE, ROW = range(7)
 PX, PY, PLUS, MINUS, PT, MASS = range(6)
-ORDER, SIZE, PLACE = range(3)
+ORDER, SIZE, PLACE, LABEL, BY_PT = range(5)
 # The fields of a History, as they are stacked in the two results.
-HARDER, SOFTER, START, SPLIT, STOP, RANK = range(6)
+HARDER, SOFTER, START, SPLIT, STOP, RANK, JET = range(7)
 STEP_DISTANCE, DELTA_R, PT_HARDER, PT_SOFTER, MASS_HARDER, MASS_SOFTER, STEP_MASS = range(7)
 
 
@@ -182,6 +182,24 @@ def _merge_all(
 
 
 @compiled
+def _number_jets(count: int, slots: np.ndarray, indices: np.ndarray, values: np.ndarray) -> None:
+    """Label each finished cluster with its place in the order of falling pT."""
+    jets = 0
+    for step in range(count):
+        if indices[HARDER, step] == NONE:
+            place = jets
+            while (
+                place > 0 and values[PT_SOFTER, slots[BY_PT, place - 1]] < values[PT_SOFTER, step]
+            ):
+                slots[BY_PT, place] = slots[BY_PT, place - 1]
+                place -= 1
+            slots[BY_PT, place] = step
+            jets += 1
+    for place in range(jets):
+        slots[LABEL, indices[SOFTER, slots[BY_PT, place]]] = place
+
+
+@compiled
 def _lay_out(count: int, slots: np.ndarray, indices: np.ndarray) -> None:
     """Walk back through the steps, whose START and STOP hold sizes, to give each its ranks."""
     placed = 0
@@ -191,13 +209,14 @@ def _lay_out(count: int, slots: np.ndarray, indices: np.ndarray) -> None:
             start = placed
             placed += indices[STOP, step]
         else:
-            start = slots[PLACE, harder]
+            start, slots[LABEL, softer] = slots[PLACE, harder], slots[LABEL, harder]
             indices[HARDER, step] = slots[ORDER, harder]
         split = start + indices[START, step]
         indices[START, step], indices[SPLIT, step] = start, split
         indices[STOP, step] += split
         indices[SOFTER, step] = slots[ORDER, softer]
         slots[PLACE, softer] = indices[RANK, slots[ORDER, softer]] = split
+        indices[JET, slots[ORDER, softer]] = slots[LABEL, softer]
 
 
 @compiled
@@ -212,15 +231,16 @@ def _merge_history(frame: Address, task: int, tasks: int) -> int:
     pt, y = _rows(frame, 0, jets, width), _rows(frame, 1, jets, width)
     phi, mass = _rows(frame, 2, jets, width), _rows(frame, 3, jets, width)
     powers, radii = _rows(frame, 4, jets, 1), _rows(frame, 5, jets, 1)
-    all_indices = carray(result(frame, 0)[0], (jets, 6, width), np.int32)
+    all_indices = carray(result(frame, 0)[0], (jets, 7, width), np.int32)
     all_values = carray(result(frame, 1)[0], (jets, 7, width), np.float32)
     work = np.empty((ROW + 2, -(-width // LANES) * LANES), np.float32)
-    momenta, slots = np.empty((width, 6)), np.empty((3, width), np.int64)
+    momenta, slots = np.empty((width, 6)), np.empty((5, width), np.int64)
 
     for jet in range(task * jets // tasks, (task + 1) * jets // tasks):
         indices, values = all_indices[jet], all_values[jet]
         for step in range(width):
-            indices[HARDER, step] = indices[SOFTER, step] = indices[RANK, step] = NONE
+            indices[HARDER, step] = indices[SOFTER, step] = NONE
+            indices[RANK, step] = indices[JET, step] = NONE
             indices[START, step] = indices[SPLIT, step] = indices[STOP, step] = 0
         values[:] = 0
         power, reach = np.float64(powers[jet, 0]), radii[jet, 0] * radii[jet, 0]
@@ -241,6 +261,7 @@ def _merge_history(frame: Address, task: int, tasks: int) -> int:
             work[Y, slot], work[PHI, slot] = y[at], angle - 2 * np.pi * np.rint(angle / (2 * np.pi))
             work[SCALE, slot] = _scale(own_pt, power)
         _merge_all(count, power, reach, work, momenta, slots, indices, values)
+        _number_jets(count, slots, indices, values)
         _lay_out(count, slots, indices)
     return 0
 
@@ -249,7 +270,7 @@ def merge_history(*operands: Array) -> tuple[Array, ...]:
     """The fields of `jaxtag.ops.merge_history.History`, from its portable form's arguments."""
     width = len(operands[0])
     results = (
-        jax.ShapeDtypeStruct((6, width), np.int32),
+        jax.ShapeDtypeStruct((7, width), np.int32),
         jax.ShapeDtypeStruct((7, width), np.float32),
     )
     indices, values = _merge_history(results, *operands, tasks=TASKS, vmap_method="broadcast_all")

@@ -1,0 +1,52 @@
+"""A command's output file, which never costs the user another."""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from jaxtag.errors import JaxtagError
+from jaxtag.files import make_writable_folder
+
+
+def add_output_argument(parser: argparse.ArgumentParser, example: str) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar=example,
+        help="a file already there is renamed, and kept",
+    )
+
+
+def prepare_output(path: Path, inputs: Sequence[Path] = ()) -> Path:
+    """The output's path, once it and the inputs are known to be usable."""
+    path = path.expanduser()
+    if path.exists() and not path.is_file():
+        raise JaxtagError(f"{path} is a folder or a device: name a file for the output")
+    for source in inputs:
+        if not source.is_file():
+            raise JaxtagError(f"cannot read {source}: there is no such file")
+        if path.exists() and path.samefile(source):
+            raise JaxtagError(f"{path} is an input: choose another name for the output")
+    make_writable_folder(path.parent)
+    return path
+
+
+@contextmanager
+def set_aside(path: Path) -> Iterator[None]:
+    """Rename an earlier file of this name, and put it back if the block writes no new one."""
+    if not path.exists():
+        yield
+        return
+    names = (path.with_stem(f"{path.stem}.old{number}") for number in count(1))
+    kept = path.rename(next(name for name in names if not name.exists()))
+    try:
+        yield
+    finally:
+        if path.exists():
+            print(f"Kept the earlier {path.name} as {kept.name}")
+        else:
+            kept.rename(path)

@@ -1,0 +1,70 @@
+"""Writing one row per jet, in the format that a file's suffix names."""
+
+import csv
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from jaxtag.errors import JaxtagError
+from jaxtag.files import atomic_path
+
+Columns = dict[str, Any]
+ROWS_PER_WRITE = 2**14
+
+
+def _npz(path: Path, columns: Columns) -> None:
+    with path.open("wb") as file:
+        np.savez(file, **columns)
+
+
+def _hdf5(path: Path, columns: Columns) -> None:
+    with h5py.File(path, "w", locking=False) as file:
+        file.update(columns)
+
+
+def _csv(path: Path, columns: Columns) -> None:
+    numbers = [
+        values.astype(np.int8) if values.dtype == bool else values for values in columns.values()
+    ]
+    row = ",".join("%.9g" if values.dtype == np.float32 else "%r" for values in numbers) + "\r\n"
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerow(columns)
+        for start in range(0, len(numbers[0]), ROWS_PER_WRITE):
+            rows = zip(
+                *(values[start : start + ROWS_PER_WRITE].tolist() for values in numbers),
+                strict=True,
+            )
+            file.writelines(map(row.__mod__, rows))
+
+
+def _parquet(path: Path, columns: Columns) -> None:
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(pyarrow.table(columns), path)
+
+
+WRITERS: dict[str, Callable[[Path, Columns], None]] = {
+    ".npz": _npz,
+    ".h5": _hdf5,
+    ".csv": _csv,
+    ".parquet": _parquet,
+}
+
+
+def check_format(path: Path) -> None:
+    """Refuse a name that `write_columns` could not serve."""
+    if path.suffix.lower() not in WRITERS:
+        raise JaxtagError(f"cannot write {path}: its name must end in one of {', '.join(WRITERS)}")
+    if path.suffix.lower() == ".parquet" and not find_spec("pyarrow"):
+        raise JaxtagError("writing Parquet needs pyarrow: pip install pyarrow")
+
+
+def write_columns(path: Path, columns: Columns) -> None:
+    """Write numeric columns of one length, atomically."""
+    check_format(path)
+    with atomic_path(path) as temporary:
+        WRITERS[path.suffix.lower()](temporary, columns)

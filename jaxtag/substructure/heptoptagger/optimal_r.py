@@ -1,0 +1,126 @@
+"""The best candidate at each radius, and the smallest radius that keeps its mass."""
+
+from functools import partial
+from typing import Literal, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Bool, Float, Int
+
+from jaxtag.batching import map_jets, require
+from jaxtag.clustering.history import cluster
+from jaxtag.jets import Jets
+from jaxtag.kinematics import Momenta, centred, safe_divide, total
+from jaxtag.ops.gradients import with_gradient_of
+from jaxtag.ops.merge_history import History
+from jaxtag.ops.ragged import Bids, cheapest_items
+from jaxtag.substructure.heptoptagger.candidate import TOP_MASS, Candidate, filter_triplet
+from jaxtag.substructure.heptoptagger.triplets import Subjets, find_subjets, pieces, triplet
+
+Configuration = Literal["default", "open"]
+MASS_WINDOWS = {"default": (150.0, 200.0), "open": (0.0, 10_000.0)}
+MIN_TAG_PT = 200.0
+SMALLEST_RADIUS, RADIUS_STEP, MASS_KEPT = 0.5, 0.1, 0.8
+CALC_SCALE, CALC_RADIUS, CALC_PIECES = 327.0, 0.2, 10
+
+
+class TopCandidate(NamedTuple):
+    """The result at R_opt. The three ``_rec`` values are 0 without a candidate."""
+
+    candidate: Bool[Array, " *jets"]
+    tagged: Bool[Array, " *jets"]
+    m_rec: Float[Array, " *jets"]
+    pt_rec: Float[Array, " *jets"]
+    f_rec: Float[Array, " *jets"]
+    r_opt: Float[Array, " *jets"]
+    r_opt_calc: Float[Array, " *jets"]
+
+
+class _Search(NamedTuple):
+    particles: Momenta
+    tree: History
+    subjets: Subjets
+
+    def candidate(self, chosen: Int[Array, " 3"]) -> Candidate:
+        start, stop, rank = (
+            self.subjets.start[chosen, None],
+            self.subjets.stop[chosen, None],
+            self.tree.rank[None, :],
+        )
+        return filter_triplet(self.particles, (start <= rank) & (rank < stop))
+
+
+def heptoptagger(
+    jets: Jets, *, radius: float = 1.5, configuration: Configuration = "default"
+) -> TopCandidate:
+    """Run on the hardest C/A jet of this radius, which is also the largest that OptimalR tries.
+
+    "open" takes the three hardest substructures, and keeps their candidate whatever its masses.
+    """
+    require(
+        configuration in MASS_WINDOWS,
+        f"unknown configuration {configuration!r}: choose 'default' or 'open'",
+    )
+    require(0 < radius < 10, f"the jet radius must be between 0 and 10, not {radius}")
+    return map_jets(_heptoptagger, jets, radius=radius, configuration=configuration)
+
+
+def _heptoptagger(jet: Jets, *, radius: float, configuration: Configuration) -> TopCandidate:
+    particles = centred(jet)
+    return tag_top(particles, cluster(particles, "ca", radius), radius, configuration)
+
+
+def tag_top(
+    particles: Momenta, tree: History, radius: float, configuration: Configuration
+) -> TopCandidate:
+    """One jet's result, from its C/A tree of that radius."""
+    radii = radius - RADIUS_STEP * np.arange(
+        max(int((radius - SMALLEST_RADIUS) / RADIUS_STEP + 1e-6), 0) + 1
+    )
+    search = _Search(particles, tree, find_subjets(tree, MASS_WINDOWS[configuration][0]))
+    # Each piece of the jet, at each radius, gets its best triplet. Of those, the hardest counts.
+    bid, per_radius = partial(_bid, radii, configuration), _most_pieces(tree)
+    best = cheapest_items(bid, search, search.subjets.triplets[-1], len(radii) * per_radius)
+    best = best.reshape(len(radii), per_radius, -1)
+    best = best[jnp.arange(len(radii)), best[:, :, 0].argmax(axis=1)]
+
+    mass = best[:, 1]
+    drops = jnp.append(mass[1:] < MASS_KEPT * mass[0], True)
+    optimal = jnp.where(mass[0] > 0, drops.argmax(), 0)
+    pt, mass, f_rec, in_mass_plane = best[optimal, :4]
+    again, found = search.candidate(best[optimal, 4:].astype(jnp.int32)), pt > 0
+    pt, mass, f_rec = with_gradient_of(
+        (pt, mass, f_rec), (again.pt * found, again.mass * found, again.f_rec * found)
+    )
+
+    piece = cluster(particles.only(tree.jet == 0), "ca", CALC_RADIUS).jet
+    r_opt_calc = safe_divide(
+        jnp.asarray(CALC_SCALE), total(particles.only((piece >= 0) & (piece < CALC_PIECES))).pt
+    )
+    tagged = (in_mass_plane > 0) & (pt > MIN_TAG_PT)
+    return TopCandidate(
+        found, tagged, mass, pt, f_rec, jnp.asarray(radii, pt.dtype)[optimal], r_opt_calc
+    )
+
+
+def _most_pieces(tree: History) -> int:
+    """Pieces with a triplet have three particles or more, so a third of their first rank names them."""
+    return len(tree.rank) // 3 + 1
+
+
+def _bid(
+    radii: np.ndarray, configuration: Configuration, search: _Search, number: Int[Array, ""]
+) -> Bids:
+    chosen = triplet(search.subjets, number)
+    pt, mass, f_rec, has_three_pieces, in_mass_plane = search.candidate(chosen)
+    (lightest, heaviest), is_open = MASS_WINDOWS[configuration], configuration == "open"
+    valid = has_three_pieces & (lightest <= mass) & (mass <= heaviest) & (in_mass_plane | is_open)
+    start, counts = pieces(
+        search.tree, search.subjets, chosen, jnp.asarray(radii, pt.dtype), is_open
+    )
+    return Bids(
+        slot=jnp.arange(len(radii)) * _most_pieces(search.tree) + start // 3,
+        cost=jnp.where(valid & counts, jnp.abs(mass - TOP_MASS), jnp.inf),
+        values=jnp.stack([pt, mass, f_rec, in_mass_plane, *chosen], dtype=pt.dtype),
+    )
