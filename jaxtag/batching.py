@@ -16,9 +16,10 @@ from jaxtag.conversions import MAX_CONSTITUENTS, require_few_enough
 from jaxtag.errors import JaxtagError
 from jaxtag.jets import Jets, is_traced
 
-WIDTHS = (32, 64, 128, 192, 256, 512, 1024, 2048, MAX_CONSTITUENTS)
+WIDTHS = (32, 48, 64, 96, 128, 192, 256, 512, 1024, 2048, MAX_CONSTITUENTS)
 # A chunk holds at most this many constituent slots, and this many pairs of them.
 CPU_CHUNK, ACCELERATOR_CHUNK = (2**15, 2**23), (2**21, 2**27)
+SLOTS_WORTH_A_SHAPE = 2**17
 MOST_THREADS = 8
 
 Settings = tuple[tuple[str, Hashable], ...]
@@ -73,22 +74,22 @@ def _batched(kernel: Callable[..., Any], settings: Settings, jets: Jets) -> Any:
 
 def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets) -> Any:
     jets = jax.tree.map(np.asarray, jets)
-    jets.validate()
     chunks = list(_plan_chunks(_extents(jets)))
 
     def allocate(like: Any) -> Any:
-        if not _is_per_slot(like):
-            return np.empty((len(jets), *like.shape[1:]), like.dtype)
-        values = np.zeros(jets.pt.shape, like.values.dtype)  # untouched pages take no memory
-        if like.padding:
-            values[:] = like.padding
-        return replace(like, values=values)
+        if _is_per_slot(like):
+            return replace(like, values=np.zeros(jets.pt.shape, like.values.dtype))
+        return np.empty((len(jets), *like.shape[1:]), like.dtype)
 
     def run(rows: Int[np.ndarray, " rows"], shape: tuple[int, int]) -> None:
-        chunk = programs[shape].result()(jax.tree.map(partial(_gather, rows, shape), jets))
-        for result, part in zip(jax.tree.leaves(results), jax.tree.leaves(chunk), strict=True):
-            shared = tuple(map(slice, map(min, result.shape[1:], part.shape[1:])))
-            result[rows, *shared] = np.asarray(part)[: len(rows), *shared]
+        chunk = jax.tree.map(partial(_gather, rows, shape), jets)
+        try:
+            chunk.validate()
+        except JaxtagError:
+            jets.validate()  # to name the first bad jet by its place among all
+            raise
+        parts = programs[shape].result()(chunk)
+        jax.tree.map(partial(_scatter, rows), results, parts, is_leaf=_is_per_slot)
 
     # Threads compile one shape while the next is traced, and keep every core busy with small work.
     with ThreadPoolExecutor(min(cpu_count(), MOST_THREADS)) as threads:
@@ -113,14 +114,26 @@ def _extents(jets: Jets) -> Int[np.ndarray, " jets"]:
     return extents
 
 
+def _choose_widths(extents: Int[np.ndarray, " jets"]) -> list[int]:
+    """The widths worth compiling: the widest needed, and those that save enough padding."""
+    jets_by_width = np.bincount(np.searchsorted(WIDTHS, extents), minlength=1)
+    widths, waiting = [], 0
+    for index, jets in enumerate(jets_by_width[:-1]):
+        waiting += jets
+        if waiting * (WIDTHS[index + 1] - WIDTHS[index]) >= SLOTS_WORTH_A_SHAPE:
+            widths.append(WIDTHS[index])
+            waiting = 0
+    return [*widths, WIDTHS[len(jets_by_width) - 1]]
+
+
 def _plan_chunks(
     extents: Int[np.ndarray, " jets"],
 ) -> Iterator[tuple[Int[np.ndarray, " rows"], tuple[int, int]]]:
     """Each chunk's jets and padded shape. Smaller jets fill up the chunks of larger ones."""
     slots, pairs = CPU_CHUNK if jax.default_backend() == "cpu" else ACCELERATOR_CHUNK
-    remaining = np.argsort(extents, kind="stable")[::-1]
+    widths, remaining = _choose_widths(extents), np.argsort(extents, kind="stable")[::-1]
     while True:  # no jets still make one chunk, which gives the results their shapes
-        width = WIDTHS[np.searchsorted(WIDTHS, extents[remaining[:1]].max(initial=0))]
+        width = widths[np.searchsorted(widths, extents[remaining[:1]].max(initial=0))]
         rows = max(min(slots // width, pairs // width**2), 1)
         yield remaining[:rows], (rows, width)
         remaining = remaining[rows:]
@@ -134,3 +147,13 @@ def _gather(
     chunk = np.zeros(shape, column.dtype)
     chunk[: len(rows), : column.shape[1]] = column[rows, : shape[1]]
     return chunk
+
+
+def _scatter(rows: Int[np.ndarray, " rows"], result: Any, part: Any) -> None:
+    if not _is_per_slot(result):
+        result[rows] = np.asarray(part)[: len(rows)]
+        return
+    width = min(result.values.shape[1], part.values.shape[1])
+    result.values[rows, :width] = np.asarray(part.values)[: len(rows), :width]
+    if result.padding:
+        result.values[rows, width:] = result.padding

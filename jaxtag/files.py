@@ -50,11 +50,12 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 @contextmanager
 def reading(path: PathLike, *damage: type[Exception]) -> Iterator[None]:
     """Whatever goes wrong in the block becomes one line that names the file."""
+    faults: tuple[type[Exception], ...] = (OSError, KeyError, RuntimeError, ValueError, *damage)
     try:
         yield
     except JaxtagError as error:
         raise JaxtagError(f"cannot read {path}: {error}") from error
-    except (OSError, KeyError, RuntimeError, ValueError, *damage) as error:
+    except faults as error:
         errno = getattr(error, "errno", None)
         cause = os.strerror(errno) if errno else f"it is damaged or of another kind ({error})"
         raise JaxtagError(f"cannot read {path}: {cause}") from error

@@ -23,6 +23,10 @@ class Momenta(NamedTuple):
         """The same momenta, with the others turned into padding."""
         return self._replace(pt=self.pt * keep, mass=self.mass * keep)
 
+    def first(self, count: int) -> "Momenta":
+        """The first momenta, with padding if there are too few."""
+        return Momenta(*(jnp.pad(x, (0, count))[:count] for x in self))
+
 
 def safe_sqrt(x: Float[Array, " *shape"]) -> Float[Array, " *shape"]:
     """A square root whose value and gradient are 0 at and below 0."""

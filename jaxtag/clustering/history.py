@@ -15,6 +15,13 @@ UNBOUNDED = 1000.0  # FastJet's largest radius: everything ends in one jet
 
 def cluster(particles: Momenta, algorithm: Algorithm, radius: float = UNBOUNDED) -> History:
     """One jet's merge history."""
+    return cluster_into_jets(particles, algorithm, radius)[0]
+
+
+def cluster_into_jets(
+    particles: Momenta, algorithm: Algorithm, radius: float
+) -> tuple[History, Momenta]:
+    """One jet's merge history, and its inclusive jets by falling pT, with a slot per particle."""
     if isinstance(algorithm, str):
         require(
             algorithm in POWERS, f"unknown algorithm {algorithm!r}: choose from {', '.join(POWERS)}"

@@ -7,9 +7,9 @@ from jax import Array
 from jaxtyping import Bool, Float, Int
 
 from jaxtag.batching import map_jets, per_slot, require
-from jaxtag.clustering.history import UNBOUNDED, Algorithm, cluster
+from jaxtag.clustering.history import UNBOUNDED, Algorithm, cluster, cluster_into_jets
 from jaxtag.jets import Jets
-from jaxtag.kinematics import Momenta, centred, combine, combine_by_label, to_laboratory
+from jaxtag.kinematics import Momenta, centred, combine, to_laboratory
 from jaxtag.ops.merge_history import NONE, History
 
 MOST_SUBJETS = 100
@@ -65,14 +65,11 @@ def require_count(count: int, name: str) -> None:
 def _inclusive(
     jet: Jets, *, algorithm: Algorithm, radius: float, min_pt: float, leading: int | None
 ) -> Subjets:
-    particles = centred(jet)
-    history = cluster(particles, algorithm, radius)
+    history, found = cluster_into_jets(centred(jet), algorithm, radius)
     number = count_jets(history, min_pt)
     label = jnp.where(history.jet < number, history.jet, NONE)
-    pt, y, phi, mass = (
-        x if leading else per_slot(x)
-        for x in to_laboratory(combine_by_label(particles, label, leading or len(label)), jet)
-    )
+    found = to_laboratory(found.only(jnp.arange(len(label)) < number), jet)
+    pt, y, phi, mass = found.first(leading) if leading else map(per_slot, found)
     return Subjets(pt, y, phi, mass, number, per_slot(label, NONE))
 
 

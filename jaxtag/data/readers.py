@@ -56,7 +56,7 @@ def _plain_arrays(file: Mapping[str, Any]) -> Iterator[Chunk]:
     arrays = {ours: file[name] for ours, name in choose_columns(list(file)).items()}
     per_jet = {name: file[name] for name in PER_JET if name in file}
     shapes = {name: getattr(values, "shape", ()) for name, values in (arrays | per_jet).items()}
-    shape = next(iter(shapes.values()))
+    shape: tuple[int, ...] = next(iter(shapes.values()))
     if len(shape) != 2 or shapes != dict.fromkeys(arrays, shape) | dict.fromkeys(
         per_jet, shape[:1]
     ):

@@ -46,16 +46,23 @@ def rotate(pixels: Pixels, row: Index, column: Index) -> Pixels:
     dtype = pixels.value.dtype
     length = jnp.sqrt((row**2 + column**2).astype(dtype))
     cos, sin = jnp.where(length > 0, row / length.clip(1), 1), column / length.clip(1)
-    old_row, old_column = pixels.row.astype(dtype)[None], pixels.column.astype(dtype)[None]
-    reach = jnp.arange(9)[:, None]
-    new_row = jnp.round(cos * old_row + sin * old_column) + (reach // 3 - 1)
-    new_column = jnp.round(cos * old_column - sin * old_row) + (reach % 3 - 1)
-    row_weight = 1 - jnp.abs(cos * new_row - sin * new_column - old_row)
-    column_weight = 1 - jnp.abs(sin * new_row + cos * new_column - old_column)
-    value = pixels.value[None] * row_weight.clip(0) * column_weight.clip(0)
-    return Pixels(
-        new_row.astype(jnp.int32).ravel(), new_column.astype(jnp.int32).ravel(), value.ravel()
-    )
+    old_row, old_column = pixels.row.astype(dtype), pixels.column.astype(dtype)
+    exact_row, exact_column = cos * old_row + sin * old_column, cos * old_column - sin * old_row
+
+    def share(row_step: int, column_step: int) -> Pixels:
+        new_row, new_column = jnp.round(exact_row) + row_step, jnp.round(exact_column) + column_step
+        up, right = new_row - exact_row, new_column - exact_column
+        weights = [
+            (1 - jnp.abs(x)).clip(0) for x in (cos * up - sin * right, sin * up + cos * right)
+        ]
+        return Pixels(
+            new_row.astype(jnp.int32),
+            new_column.astype(jnp.int32),
+            pixels.value * weights[0] * weights[1],
+        )
+
+    shares = [share(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1)]
+    return Pixels(*map(jnp.concatenate, zip(*shares, strict=True)))
 
 
 def flip(pixels: Pixels, mirror: Bool[Array, ""]) -> Pixels:

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Int
 
-from jaxtag.kinematics import Momenta, combine, delta_r2
+from jaxtag.kinematics import Momenta, combine, combine_by_label, delta_r2
+from jaxtag.ops.gradients import with_gradient_of
 from jaxtag.ops.lowering import lower
 
 NONE = -1
@@ -47,25 +48,33 @@ class History(NamedTuple):
     """Of the two together."""
 
 
-def merge_history(particles: Momenta, power: float | Array, radius: float | Array) -> History:
+@jax.jit
+def merge_history(
+    particles: Momenta, power: float | Array, radius: float | Array
+) -> tuple[History, Momenta]:
     """Cluster with the measure min(pT_i^2p, pT_j^2p) ΔR² / R², where p is ``power``.
 
+    Returns the history, and the finished jets by falling pT, padded to the particles' shape.
     Ties go to the particle of larger pT, then of smaller rapidity, azimuth and mass.
     """
     dtype = particles.pt.dtype
     operands = (*particles, jnp.asarray(power, dtype), jnp.asarray(radius, dtype))
-    return lower(portable_merge_history, _cpu, *jax.lax.stop_gradient(operands))
+    history, jets = lower(portable_merge_history, _cpu, *jax.lax.stop_gradient(operands))
+    return history, with_gradient_of(
+        jets, combine_by_label(particles, history.jet, len(history.jet))
+    )
 
 
-def _cpu(*operands: Array) -> History:
+def _cpu(*operands: Array) -> tuple[History, Momenta]:
     from jaxtag.ops.cpu.merge_history import merge_history
 
-    return History(*merge_history(*operands))
+    *fields, pt, y, phi, mass = merge_history(*operands)
+    return History(*fields), Momenta(pt, y, phi, mass)
 
 
 def portable_merge_history(
     pt: Array, y: Array, phi: Array, mass: Array, power: Array, radius: Array
-) -> History:
+) -> tuple[History, Momenta]:
     """The definition of `merge_history`: every step looks at every pair."""
     order = jnp.lexsort((mass, phi, y, -pt)).astype(jnp.int32)
     clusters = Momenta(pt[order], y[order], phi[order], mass[order])
@@ -83,7 +92,8 @@ def portable_merge_history(
     history = History(
         harder, softer, split - size_harder, split, split + size_softer, rank, rank, *values
     )
-    return history._replace(jet=_number_jets(history))
+    jet = _number_jets(history)
+    return history._replace(jet=jet), combine_by_label(Momenta(pt, y, phi, mass), jet, len(pt))
 
 
 def _number_jets(history: History) -> Int[Array, " particles"]:

@@ -19,7 +19,7 @@ def test_cpu_kernel_matches_portable_definition(pf, scramble, power, radius):
     ours, portable = both(particles, jnp.float32(power), jnp.float32(radius))
     same = [
         np.isclose(a, b, rtol=1e-3, atol=1e-4).all(axis=1)
-        for a, b in zip(ours, portable, strict=True)
+        for a, b in zip(*map(jax.tree.leaves, (ours, portable)), strict=True)
     ]
     assert np.all(same, axis=0).sum() >= 99  # a near-tie may fall either way
 
@@ -27,6 +27,6 @@ def test_cpu_kernel_matches_portable_definition(pf, scramble, power, radius):
 def test_exact_ties_go_to_the_hardest_then_the_lowest_rapidity():
     y = jnp.array([[3.0, 2.5, 0.5, 0.0, -2.0, -2.5]])
     particles = Momenta(jnp.array([[1.0, 1, 1, 2, 1, 1]]), y, 0 * y, 0 * y)
-    for history in both(particles, jnp.float32(0), jnp.float32(1)):
+    for history, _ in both(particles, jnp.float32(0), jnp.float32(1)):
         assert history.harder[0, :3].tolist() == [3, 5, 1]
         assert history.softer[0, :3].tolist() == [2, 4, 0]

@@ -33,7 +33,7 @@ sched_yield = numba.types.ExternalFunction("sched_yield", numba.int32())
 # No Python error can cross into XLA, so division follows NumPy's rules and never raises.
 OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy"}
 compiled = numba.njit(**OPTIONS)
-inlined = numba.njit(forceinline=True, **OPTIONS)
+inlined = numba.njit(forceinline=True, _nrt=False, **OPTIONS)
 Address = int
 
 

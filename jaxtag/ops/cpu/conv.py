@@ -12,6 +12,7 @@ from numba import carray, njit
 
 from jaxtag.ops.cpu import simd, tiles
 from jaxtag.ops.cpu.bridge import OPTIONS, Address, Kernel, compiled, operand, result
+from jaxtag.ops.cpu.memory import aligned_zeros, round_up
 from jaxtag.ops.cpu.simd import LANES
 from jaxtag.ops.cpu.tiles import COLUMNS, ROWS, SLACK
 
@@ -19,11 +20,6 @@ Flat = Float[np.ndarray, " elements"]
 
 IMAGES_PER_TASK, MOST_TASKS = 8, 64
 PIXELS_PER_PASS = 512  # of the weight gradient, so that a pass's gradients stay in the L1 cache
-
-
-@compiled
-def _round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
 
 
 @njit(fastmath={"reassoc"}, **OPTIONS)
@@ -36,15 +32,14 @@ def _sum(values: Flat) -> np.float32:
 
 @compiled
 def _canvas(size: int) -> Flat:
-    """Zeros that start on a cache line, with slack at the end."""
-    memory = np.zeros(size + SLACK + 16, np.float32)
-    return memory[-np.int64(memory.ctypes.data) // 4 % 16 :]
+    """Zeros with room at the end for a tile to overrun."""
+    return aligned_zeros(size + SLACK)
 
 
 @compiled
 def _tap_offsets(channels: int, size: int, plane: int, stride: int) -> Int[np.ndarray, " taps"]:
     """Where each (channel, row, column) of the kernel reads, in a canvas of such planes."""
-    offsets = np.zeros(_round_up(channels * size * size, COLUMNS), np.int64)
+    offsets = np.zeros(round_up(channels * size * size, COLUMNS), np.int64)
     for tap in range(channels * size * size):
         offsets[tap] = tap // (size * size) * plane + tap // size % size * stride + tap % size
     return offsets
@@ -119,7 +114,7 @@ def _add_weight_gradient(
 ) -> None:
     """``sums[c, tap] += Σ gradient[c, start + p] canvas[p + offsets[tap]]``, lane by lane."""
     row_stride = len(offsets) * LANES
-    pass_size = _round_up(-(-pixels // -(-pixels // PIXELS_PER_PASS)), LANES)
+    pass_size = round_up(-(-pixels // -(-pixels // PIXELS_PER_PASS)), LANES)
     for channel in range(0, channels, ROWS):
         for first in range(0, pixels, pass_size):
             for tap in range(0, len(offsets), COLUMNS):
@@ -160,7 +155,7 @@ def _conv_forward(frame: Address, task: int, tasks: int) -> int:
     )
     stride = width + 2 * padding
     plane, pixels = (height + 2 * padding) * stride, (out_height - 1) * stride + out_width
-    out_plane, padded_features = _round_up(pixels, SLACK), _round_up(features, ROWS)
+    out_plane, padded_features = round_up(pixels, SLACK), round_up(features, ROWS)
 
     weights = np.zeros((channels * size * size, padded_features), np.float32)
     bias = np.zeros(padded_features, np.float32)
@@ -200,11 +195,11 @@ def _conv_backward(frame: Address, task: int, tasks: int) -> int:
     stride = width + 2 * padding
     plane, pixels = (height + 2 * padding) * stride, (out_height - 1) * stride + out_width
     reach = (size - 1) * (stride + 1)
-    start = _round_up(reach, LANES)
-    dy_plane = _round_up(start + plane + SLACK, LANES)
+    start = round_up(reach, LANES)
+    dy_plane = round_up(start + plane + SLACK, LANES)
     dx_pixels = (height - 1) * stride + width
-    dx_plane = _round_up(dx_pixels, SLACK)
-    padded_features, padded_channels = _round_up(features, ROWS), _round_up(channels, ROWS)
+    dx_plane = round_up(dx_pixels, SLACK)
+    padded_features, padded_channels = round_up(features, ROWS), round_up(channels, ROWS)
 
     flipped = np.zeros((features * size * size, padded_channels), np.float32)
     for tap in range(len(flipped)):

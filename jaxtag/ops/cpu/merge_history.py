@@ -1,6 +1,6 @@
 """Generalised-kT clustering in O(N²): each cluster remembers its geometric nearest neighbour.
 
-Searches run over float32 vectors. Momenta add in float64, as px, py, E + pz and E − pz.
+Searches run over float32 vectors, and momenta add in float64.
 """
 
 import math
@@ -12,6 +12,8 @@ from numba import carray
 
 from jaxtag.ops.cpu import simd
 from jaxtag.ops.cpu.bridge import Address, Kernel, compiled, inlined, operand, result
+from jaxtag.ops.cpu.memory import aligned_zeros, round_up
+from jaxtag.ops.cpu.momenta import MASS, PT, add_momentum, azimuth, rapidity, set_momentum
 from jaxtag.ops.cpu.simd import LANES
 from jaxtag.ops.merge_history import NONE, SCALE_LIMIT
 
@@ -20,21 +22,20 @@ FAR, INFINITY, TWO_PI = np.float32(1e18), np.float32(np.inf), np.float32(2 * np.
 
 # Rows of the work arrays. Clusters that are gone lie FAR away, at an infinite distance.
 Y, PHI, SCALE, GAP, NEIGHBOUR, DISTANCE, ROW = range(7)
-PX, PY, PLUS, MINUS, PT, MASS = range(6)
 ORDER, SIZE, PLACE, LABEL, BY_PT = range(5)
 # The fields of a History, as they are stacked in the two results.
 HARDER, SOFTER, START, SPLIT, STOP, RANK, JET = range(7)
 STEP_DISTANCE, DELTA_R, PT_HARDER, PT_SOFTER, MASS_HARDER, MASS_SOFTER, STEP_MASS = range(7)
+JET_PT, JET_Y, JET_PHI, JET_MASS = range(7, 11)
 
 
 @inlined
 def _first_equal(work: np.ndarray, row: int, count: int, value: float) -> int:
-    wanted, at = simd.splat(value), row * work.shape[1]
-    for start in range(0, count, LANES):
+    wanted, at, first = simd.splat(value), row * work.shape[1], 0
+    for start in range((count - 1) // LANES * LANES, -1, -LANES):  # backwards, to need no branch
         lanes = simd.equal(simd.load(work, at + start), wanted)
-        if lanes:
-            return start + simd.lowest_bit(lanes)
-    return 0
+        first = start + simd.lowest_bit(lanes | 1 << LANES) if lanes else first
+    return first
 
 
 @inlined
@@ -68,7 +69,7 @@ def _scale(pt: float, power: float) -> float:
     return min(max(scale, 1 / SCALE_LIMIT), SCALE_LIMIT)
 
 
-@compiled
+@inlined
 def _sort(
     pt: np.ndarray, y: np.ndarray, phi: np.ndarray, mass: np.ndarray, order: np.ndarray
 ) -> int:
@@ -76,7 +77,7 @@ def _sort(
     count = 0
     for new in range(len(pt)):
         if pt[new] > 0:
-            if not (math.isfinite(pt[new] + phi[new] + mass[new]) and abs(y[new]) < 300):
+            if not (math.isfinite(pt[new] + phi[new] + mass[new]) and abs(y[new]) < 43):
                 return 0
             place = count
             while place > 0:
@@ -95,7 +96,7 @@ def _sort(
     return count
 
 
-@compiled
+@inlined
 def _merge_all(
     count: int,
     power: float,
@@ -141,21 +142,9 @@ def _merge_all(
                 momenta[harder, MASS],
             )
             slots[SIZE, harder] += slots[SIZE, softer]
-            for part in (PX, PY, PLUS, MINUS):
-                momenta[harder, part] += momenta[softer, part]
-            px, py, plus, minus = (
-                momenta[harder, PX],
-                momenta[harder, PY],
-                momenta[harder, PLUS],
-                momenta[harder, MINUS],
-            )
-            pt2 = px * px + py * py
-            momenta[harder, PT], momenta[harder, MASS] = (
-                math.sqrt(pt2),
-                math.sqrt(max(plus * minus - pt2, 0)),
-            )
+            add_momentum(momenta, harder, softer)
             values[STEP_MASS, step] = momenta[harder, MASS]
-            work[Y, harder], work[PHI, harder] = math.log(plus / minus) / 2, math.atan2(py, px)
+            work[Y, harder], work[PHI, harder] = rapidity(momenta, harder), azimuth(momenta, harder)
             work[SCALE, harder] = _scale(momenta[harder, PT], power)
             _find_neighbour(work, ROW, count, harder, reach)
 
@@ -181,9 +170,16 @@ def _merge_all(
                     _find_neighbour(work, ROW + 1, count, slot, reach)
 
 
-@compiled
-def _number_jets(count: int, slots: np.ndarray, indices: np.ndarray, values: np.ndarray) -> None:
-    """Label each finished cluster with its place in the order of falling pT."""
+@inlined
+def _number_jets(
+    count: int,
+    work: np.ndarray,
+    momenta: np.ndarray,
+    slots: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Write out the finished clusters by falling pT, and label each with its place."""
     jets = 0
     for step in range(count):
         if indices[HARDER, step] == NONE:
@@ -196,10 +192,13 @@ def _number_jets(count: int, slots: np.ndarray, indices: np.ndarray, values: np.
             slots[BY_PT, place] = step
             jets += 1
     for place in range(jets):
-        slots[LABEL, indices[SOFTER, slots[BY_PT, place]]] = place
+        slot = indices[SOFTER, slots[BY_PT, place]]
+        slots[LABEL, slot] = place
+        values[JET_PT, place], values[JET_MASS, place] = momenta[slot, PT], momenta[slot, MASS]
+        values[JET_Y, place], values[JET_PHI, place] = rapidity(momenta, slot), work[PHI, slot]
 
 
-@compiled
+@inlined
 def _lay_out(count: int, slots: np.ndarray, indices: np.ndarray) -> None:
     """Walk back through the steps, whose START and STOP hold sizes, to give each its ranks."""
     placed = 0
@@ -232,8 +231,9 @@ def _merge_history(frame: Address, task: int, tasks: int) -> int:
     phi, mass = _rows(frame, 2, jets, width), _rows(frame, 3, jets, width)
     powers, radii = _rows(frame, 4, jets, 1), _rows(frame, 5, jets, 1)
     all_indices = carray(result(frame, 0)[0], (jets, 7, width), np.int32)
-    all_values = carray(result(frame, 1)[0], (jets, 7, width), np.float32)
-    work = np.empty((ROW + 2, -(-width // LANES) * LANES), np.float32)
+    all_values = carray(result(frame, 1)[0], (jets, 11, width), np.float32)
+    row_size = round_up(width, LANES)
+    work = aligned_zeros((ROW + 2) * row_size).reshape(ROW + 2, row_size)
     momenta, slots = np.empty((width, 6)), np.empty((5, width), np.int64)
 
     for jet in range(task * jets // tasks, (task + 1) * jets // tasks):
@@ -245,33 +245,26 @@ def _merge_history(frame: Address, task: int, tasks: int) -> int:
         values[:] = 0
         power, reach = np.float64(powers[jet, 0]), radii[jet, 0] * radii[jet, 0]
         count = _sort(pt[jet], y[jet], phi[jet], mass[jet], slots[ORDER])
-        for slot in range(count, -(-count // LANES) * LANES):
+        for slot in range(count, round_up(count, LANES)):
             work[Y, slot], work[PHI, slot], work[DISTANCE, slot] = FAR, 0, INFINITY
             work[GAP, slot], work[NEIGHBOUR, slot] = -1, -2
         for slot in range(count):
             at = jet, slots[ORDER, slot]
-            own_pt, own_mass, angle = np.float64(pt[at]), np.float64(mass[at]), np.float64(phi[at])
-            mt, boost = math.sqrt(own_pt**2 + own_mass**2), math.exp(np.float64(y[at]))
-            momenta[slot, PX], momenta[slot, PY] = (
-                own_pt * math.cos(angle),
-                own_pt * math.sin(angle),
-            )
-            momenta[slot, PLUS], momenta[slot, MINUS] = mt * boost, mt / boost
-            momenta[slot, PT], momenta[slot, MASS], slots[SIZE, slot] = own_pt, own_mass, 1
-            work[Y, slot], work[PHI, slot] = y[at], angle - 2 * np.pi * np.rint(angle / (2 * np.pi))
-            work[SCALE, slot] = _scale(own_pt, power)
+            set_momentum(momenta, slot, pt[at], y[at], phi[at], mass[at])
+            work[Y, slot], work[PHI, slot] = y[at], phi[at] - TWO_PI * np.rint(phi[at] / TWO_PI)
+            work[SCALE, slot], slots[SIZE, slot] = _scale(momenta[slot, PT], power), 1
         _merge_all(count, power, reach, work, momenta, slots, indices, values)
-        _number_jets(count, slots, indices, values)
+        _number_jets(count, work, momenta, slots, indices, values)
         _lay_out(count, slots, indices)
     return 0
 
 
 def merge_history(*operands: Array) -> tuple[Array, ...]:
-    """The fields of `jaxtag.ops.merge_history.History`, from its portable form's arguments."""
+    """The fields of the history and of the jets, from the portable form's arguments."""
     width = len(operands[0])
     results = (
         jax.ShapeDtypeStruct((7, width), np.int32),
-        jax.ShapeDtypeStruct((7, width), np.float32),
+        jax.ShapeDtypeStruct((11, width), np.float32),
     )
     indices, values = _merge_history(results, *operands, tasks=TASKS, vmap_method="broadcast_all")
     return (*indices, *values)

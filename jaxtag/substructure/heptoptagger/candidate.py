@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float
 
-from jaxtag.clustering.history import cluster
+from jaxtag.clustering.history import cluster, cluster_into_jets
 from jaxtag.clustering.subjets import exclusive_subjets
 from jaxtag.kinematics import Momenta, combine, delta_r2, safe_divide
 
@@ -28,16 +28,15 @@ class Candidate(NamedTuple):
 def filter_triplet(particles: Momenta, members: Bool[Array, "3 particles"]) -> Candidate:
     axes = combine(particles, members)
     closest: Any = jnp.sqrt(jnp.where(np.eye(3, dtype=bool), jnp.inf, delta_r2(axes, axes)).min())
-    label = cluster(
-        particles.only(members.any(axis=0)), "ca", (closest / 2).clip(1e-9, FILTER_RADIUS)
-    ).jet
-    pieces = combine(particles, label[None, :] == jnp.arange(FILTER_PIECES)[:, None])
+    radius = (closest / 2).clip(1e-9, FILTER_RADIUS)
+    _, found = cluster_into_jets(particles.only(members.any(axis=0)), "ca", radius)
+    pieces = found.first(FILTER_PIECES)
 
     subjets, _ = exclusive_subjets(pieces, cluster(pieces, "ca"), 3)
     sums = combine(subjets, jnp.asarray(PAIRS_AND_ALL))
     shares = safe_divide(sums.mass[:3], sums.mass[3])
     f_rec = jnp.abs(shares / (W_MASS / TOP_MASS) - 1).min()
-    return Candidate(sums.pt[3], sums.mass[3], f_rec, label.max() >= 2, _in_mass_plane(*shares))
+    return Candidate(sums.pt[3], sums.mass[3], f_rec, pieces.pt[2] > 0, _in_mass_plane(*shares))
 
 
 def _in_mass_plane(m12: Array, m13: Array, m23: Array) -> Bool[Array, ""]:

@@ -1,0 +1,21 @@
+"""Scratch memory for vector code."""
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxtag.ops.cpu.bridge import compiled
+
+CACHE_LINE = 16  # in float32 values
+
+
+@compiled
+def round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
+
+
+@compiled
+def aligned_zeros(size: int) -> Float[np.ndarray, " size"]:
+    """Zeros that start on a cache line."""
+    memory = np.zeros(size + CACHE_LINE, np.float32)
+    start = -np.int64(memory.ctypes.data) // 4 % CACHE_LINE
+    return memory[start : start + size]
