@@ -87,12 +87,10 @@ def _time(contender: Contender, repeat: bool) -> Timing:
         first_call,
         median,
         float(np.ptp(quartiles) / 2 / median),
-        _peak_bytes(),
+        bytes_of_max_rss(resource.getrusage(resource.RUSAGE_SELF)),
         result,
     )
 
 
-def _peak_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+def bytes_of_max_rss(usage: resource.struct_rusage) -> int:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

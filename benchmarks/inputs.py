@@ -34,4 +34,4 @@ def particle_jets(count: int) -> "jaxtag.Jets":
     spread = rng.normal(0, 0.03, (2, *real.shape))
     columns = np.array([pt * share / total, eta + spread[0], phi + spread[1]], np.float32) * real
     columns = np.take_along_axis(columns, np.argsort(-columns[:1], axis=2), axis=2)
-    return jaxtag.Jets.from_pt_eta_phi(*columns[:, np.arange(count) % 1200])
+    return jaxtag.Jets.from_pt_eta_phi(*columns.take(np.arange(count) % 1200, axis=1))

@@ -33,18 +33,18 @@ def to_awkward(jets: "jaxtag.Jets") -> Any:
     return ak.unflatten(ak.zip(columns), real.sum(axis=1))
 
 
-def _jets(size: int, count: int) -> "jaxtag.Jets":
+def jets_of_size(size: int, count: int) -> "jaxtag.Jets":
     return fat_jets(count).jets if size == 30 else particle_jets(count)
 
 
 def _ours(work: Callable[["jaxtag.Jets"], Any], size: int, count: int) -> Work:
-    return partial(work, _jets(size, count))
+    return partial(work, jets_of_size(size, count))
 
 
 def _peer(work: Callable[[Any], Any], size: int, count: int) -> Work:
     import fastjet  # noqa: F401 (its import is not timed)
 
-    return partial(work, to_awkward(_jets(size, count)))
+    return partial(work, to_awkward(jets_of_size(size, count)))
 
 
 def _our_clustering(jets: "jaxtag.Jets") -> Any:

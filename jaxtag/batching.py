@@ -22,6 +22,7 @@ CPU_CHUNK, ACCELERATOR_CHUNK = (2**15, 2**23), (2**21, 2**27)
 SLOTS_WORTH_A_SHAPE = 2**17
 MOST_THREADS = 8
 
+Numbers = dict[str, Any]
 Settings = tuple[tuple[str, Hashable], ...]
 
 
@@ -43,23 +44,26 @@ def require(condition: Any, message: str) -> None:
         raise JaxtagError(message)
 
 
-def map_jets(kernel: Callable[..., Any], jets: Jets, **settings: Any) -> Any:
-    """``kernel(jet, **settings)`` for every jet, stacked; one jet gives one result.
+def map_jets(
+    kernel: Callable[..., Any], jets: Jets, numbers: Numbers | None = None, **settings: Any
+) -> Any:
+    """``kernel(jet, **numbers, **settings)`` for every jet, stacked; one jet gives one result.
 
+    Each new value of a setting compiles again; ``numbers`` do not, and can be traced.
     Inside a JAX transformation this is ``vmap``. Outside, jets are checked, grouped by size and
     sent to the device in chunks, and the results are NumPy arrays in the jets' own order.
     """
     if not isinstance(jets, Jets):
         raise JaxtagError(f"expected Jets, not {type(jets).__name__}: see Jets.from_pt_eta_phi")
     if jets.pt.ndim == 1:
-        return jax.tree.map(lambda result: result[0], map_jets(kernel, jets[None], **settings))
-    if is_traced(settings):
-        results = jax.vmap(partial(kernel, **settings))(jets)
-    else:
-        static = tuple(
-            (name, x.item() if hasattr(x, "item") else x) for name, x in settings.items()
-        )
-        results = (_batched if is_traced(jets) else _in_chunks)(kernel, static, jets)
+        return jax.tree.map(lambda x: x[0], map_jets(kernel, jets[None], numbers, **settings))
+    if jets.pt.size == 0:  # nothing to trace, and the host's chunks are never empty
+        jets = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), jets)
+    numbers = {name: x if is_traced(x) else float(x) for name, x in (numbers or {}).items()}
+    static = tuple((name, x.item() if hasattr(x, "item") else x) for name, x in settings.items())
+    results = (_batched if is_traced((jets, numbers)) else _in_chunks)(
+        kernel, static, jets, numbers
+    )
     return jax.tree.map(lambda x: x.values if _is_per_slot(x) else x, results, is_leaf=_is_per_slot)
 
 
@@ -68,11 +72,11 @@ def _is_per_slot(result: Any) -> bool:
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _batched(kernel: Callable[..., Any], settings: Settings, jets: Jets) -> Any:
-    return jax.vmap(partial(kernel, **dict(settings)))(jets)
+def _batched(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbers: Numbers) -> Any:
+    return jax.vmap(partial(kernel, **dict(settings), **numbers))(jets)
 
 
-def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets) -> Any:
+def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbers: Numbers) -> Any:
     jets = jax.tree.map(np.asarray, jets)
     chunks = list(_plan_chunks(_extents(jets)))
 
@@ -88,7 +92,7 @@ def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets) -> An
         except JaxtagError:
             jets.validate()  # to name the first bad jet by its place among all
             raise
-        parts = programs[shape].result()(chunk)
+        parts = programs[shape].result()(chunk, numbers)
         jax.tree.map(partial(_scatter, rows), results, parts, is_leaf=_is_per_slot)
 
     # Threads compile one shape while the next is traced, and keep every core busy with small work.
@@ -98,7 +102,7 @@ def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets) -> An
             example = jax.tree.map(
                 lambda x, shape=shape: jax.ShapeDtypeStruct(shape, x.dtype), jets
             )
-            lowered = _batched.lower(kernel, settings, example)
+            lowered = _batched.lower(kernel, settings, example, numbers)
             programs[shape] = threads.submit(lowered.compile)
         results = jax.tree.map(allocate, lowered.out_info, is_leaf=_is_per_slot)
         list(threads.map(run, *zip(*chunks, strict=True)))

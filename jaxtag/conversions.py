@@ -4,24 +4,27 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jax.lax import stop_gradient
 
 from jaxtag.errors import BadJetError, JaxtagError
 
 MAX_CONSTITUENTS = 4096
+NEGLIGIBLE_MASS = 1e-7  # as a share of the momentum
 ROUNDING = 0.01  # E² − p² in float32 can leave a mass this far below 0, as a share of the energy
 
-# The spellings of scikit-hep's vector, and of Pythia's batches.
 SPELLINGS = {
-    "pt": ("pt", "rho"),
+    "pt": ("pt",),
     "eta": ("eta",),
     "phi": ("phi",),
-    "mass": ("mass", "m", "M", "tau"),
-    "px": ("px", "x"),
-    "py": ("py", "y"),
-    "pz": ("pz", "z"),
-    "energy": ("energy", "E", "e", "t"),
+    "mass": ("mass", "m", "M"),
+    "px": ("px",),
+    "py": ("py",),
+    "pz": ("pz",),
+    "energy": ("energy", "E", "e"),
     "pid": ("pid", "pdgId"),
 }
+# How scikit-hep's vector stores momenta. Beside pt or px, these would be a place or a time.
+GEOMETRIC = {"pt": "rho", "mass": "tau", "px": "x", "py": "y", "pz": "z", "energy": "t"}
 POLAR, CARTESIAN = ("pt", "eta", "phi"), ("px", "py", "pz", "energy")
 
 
@@ -33,6 +36,8 @@ def choose_columns(names: list[str]) -> dict[str, str]:
         for name in reversed(options)
         if name in names
     }
+    if "pt" not in found and "px" not in found:
+        found = {ours: name for ours, name in GEOMETRIC.items() if name in names} | found
     if all(name in found for name in POLAR) and ("mass" in found or "energy" not in found):
         wanted: tuple[str, ...] = (*POLAR, "mass")
     elif all(name in found for name in CARTESIAN):
@@ -41,7 +46,7 @@ def choose_columns(names: list[str]) -> dict[str, str]:
         wanted = (*POLAR, "energy")
     else:
         raise JaxtagError(
-            f"constituents need pt, eta and phi, or px, py, pz and energy, but there is {', '.join(names) or 'nothing'}"
+            f"need pt, eta and phi, or px, py, pz and energy per constituent; found {', '.join(names) or 'none'}"
         )
     return {name: found[name] for name in (*wanted, "pid") if name in found}
 
@@ -83,10 +88,13 @@ def polar(px: Any, py: Any, pz: Any, energy: Any) -> dict[str, Any]:
 
 
 def invariant_mass(energy: Any, momentum: Any) -> Any:
-    """Negative where the energy falls short of the momentum, as in FastJet."""
-    xp: Any = np if isinstance(energy, np.ndarray) else jnp
+    """On the host, negative where the energy falls short of the momentum, as in FastJet."""
     square = (energy - momentum) * (abs(energy) + momentum)
-    return xp.sign(square) * xp.sqrt(xp.where(square == 0, 1, abs(square)))
+    if isinstance(square, np.ndarray):
+        return np.sign(square) * np.sqrt(abs(square))
+    # A mass of exactly 0 has no gradient to pass on. A negligible one passes on that of m².
+    floor = (NEGLIGIBLE_MASS * jnp.maximum(momentum, 1e-9)) ** 2
+    return jnp.sqrt(stop_gradient(jnp.maximum(square, floor)) + (square - stop_gradient(square)))
 
 
 def pad(count: np.ndarray, flat: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -14,3 +14,9 @@ def test_the_examples_run_and_their_assertions_hold(page, monkeypatch):
     )
     assert "assert" in code
     exec(compile(code, page, "exec"), {})
+
+
+def test_links_lead_somewhere():
+    for page in (ROOT / "README.md", ROOT / "data" / "README.md", *ROOT.glob("docs/*.md")):
+        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"

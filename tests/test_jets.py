@@ -8,6 +8,7 @@ import pytest
 
 from jaxtag import JaxtagError, Jets
 from jaxtag.batching import MAX_CONSTITUENTS, map_jets
+from jaxtag.kinematics import centred, total
 
 
 def columns(shape=(4, 3)):
@@ -103,14 +104,21 @@ def assert_same(ours, jets, atol=1e-4):
         )
 
 
-def test_four_vectors_on_the_host_and_under_grad(pf):
+def test_four_vectors_on_the_host_and_under_grad(pf, fat):
     jets = pf.jets[:30]
     assert_same(Jets.from_four_vectors(**four_vectors(jets)), jets)
 
-    def scalar(vectors):
-        return sum(column.sum() for column in jax.tree.leaves(Jets.from_four_vectors(**vectors)))
-
-    assert all(np.isfinite(x).all() for x in jax.jit(jax.grad(scalar))(four_vectors(jets)).values())
+    # These are massless, so rounding puts E² − p² on either side of 0. dm/dE is E / m for all.
+    vectors = four_vectors(fat.jets[0])
+    gradient = jax.jit(jax.grad(lambda v: total(centred(Jets.from_four_vectors(**v))).mass))(
+        vectors
+    )
+    sums = {name: x.sum() * (1 if name == "energy" else -1) for name, x in vectors.items()}
+    mass = np.sqrt(2 * sums["energy"] ** 2 - sum(x**2 for x in sums.values()))
+    for name, values in gradient.items():
+        np.testing.assert_allclose(
+            values, sums[name] / mass * (fat.jets.pt[0] > 0), rtol=2e-3, atol=1e-3
+        )
 
 
 @pytest.mark.parametrize(
@@ -150,3 +158,14 @@ def test_awkward_arrays_of_option_type():
         Jets.from_awkward(ak.Array([[particle], [particle | {"eta": None}]]))
     with pytest.raises(JaxtagError, match="flatten"):
         Jets.from_awkward(ak.Array([[[particle]]]))
+
+
+def test_vertices_are_not_taken_for_momenta_but_vector_arrays_are_read():
+    place = {"x": 3.0, "y": 4.0, "z": 0.0, "t": 5.0}
+    assert (
+        Jets.from_awkward(
+            ak.Array([[place | {"pt": 9.0, "eta": 0.0, "phi": 0.0, "energy": 9.0}]])
+        ).pt
+        == 9
+    )
+    assert Jets.from_awkward(ak.Array([[place]])).pt == 5

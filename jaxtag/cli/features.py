@@ -4,7 +4,9 @@ import argparse
 from pathlib import Path
 
 from jaxtag.cli.output import add_output_argument, prepare_output, set_aside
-from jaxtag.errors import JaxtagError, counting_jets_from
+from jaxtag.errors import BadJetError, JaxtagError, counting_jets_from
+
+COPIED = ("label", "weight", "event")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,12 +47,12 @@ def run(options: argparse.Namespace) -> None:
             for jets, columns, jets_in_file in read_chunks(path):
                 try:
                     with counting_jets_from(done):
-                        tables.append(
-                            features(jets, names or default_features(jets), radius=options.radius)
-                            | columns
+                        table = features(
+                            jets, names or default_features(jets), radius=options.radius
                         )
-                except JaxtagError as error:
+                except BadJetError as error:
                     raise JaxtagError(f"{path}: {error}") from error
+                tables.append(table | {name: columns[name] for name in COPIED if name in columns})
                 done += len(jets)
                 report(done, jets_in_file, "jets")
 

@@ -1,4 +1,4 @@
-"""Describe a jet file or a tagger."""
+"""Describe a jaxtag jet file or a .tagger file."""
 
 import argparse
 import json

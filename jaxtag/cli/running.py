@@ -64,7 +64,7 @@ def run_command(command: Callable[[], None]) -> int:
 
 def _exit_interrupted() -> NoReturn:
     print(
-        "interrupted: finished work is kept, and the same command resumes",
+        "interrupted: finished files are kept, and simulation and training resume from them",
         file=sys.stderr,
         flush=True,
     )

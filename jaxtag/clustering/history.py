@@ -5,34 +5,28 @@ from typing import Literal
 from jaxtag.batching import map_jets, per_slot, require
 from jaxtag.jets import Jets
 from jaxtag.kinematics import Momenta, centred
-from jaxtag.ops import merge_history as primitive
-from jaxtag.ops.merge_history import NONE, History
+from jaxtag.ops.merge_history import NONE, UNBOUNDED, History, history_and_jets
 
 Algorithm = Literal["kt", "ca", "antikt"] | float
-POWERS = {"kt": 1.0, "ca": 0.0, "antikt": -1.0}
-UNBOUNDED = 1000.0  # FastJet's largest radius: everything ends in one jet
+KT, CA, ANTI_KT = 1.0, 0.0, -1.0
+POWERS = {"kt": KT, "ca": CA, "antikt": ANTI_KT}
 
 
-def cluster(particles: Momenta, algorithm: Algorithm, radius: float = UNBOUNDED) -> History:
-    """One jet's merge history."""
-    return cluster_into_jets(particles, algorithm, radius)[0]
-
-
-def cluster_into_jets(
-    particles: Momenta, algorithm: Algorithm, radius: float
-) -> tuple[History, Momenta]:
-    """One jet's merge history, and its inclusive jets by falling pT, with a slot per particle."""
+def jet_definition(algorithm: Algorithm, radius: float) -> dict[str, float]:
+    """The checked ``power`` and ``radius`` of a measure."""
     if isinstance(algorithm, str):
         require(
             algorithm in POWERS, f"unknown algorithm {algorithm!r}: choose from {', '.join(POWERS)}"
         )
         algorithm = POWERS[algorithm]
     require(abs(algorithm) <= 4, f"the algorithm's power must be from -4 to 4, not {algorithm}")
-    require(
-        (radius > 0) & (radius <= UNBOUNDED),
-        f"the radius must be above 0 and at most {UNBOUNDED:g}, not {radius}",
-    )
-    return primitive.merge_history(particles, algorithm, radius)
+    require(radius > 0, f"the radius must be positive, not {radius}")
+    return {"power": algorithm, "radius": radius}
+
+
+def cluster(particles: Momenta, power: float, radius: float = UNBOUNDED) -> History:
+    """One jet's merge history."""
+    return history_and_jets(particles, power, radius)[0]
 
 
 def merge_history(jets: Jets, algorithm: Algorithm, radius: float = UNBOUNDED) -> History:
@@ -40,10 +34,10 @@ def merge_history(jets: Jets, algorithm: Algorithm, radius: float = UNBOUNDED) -
 
     ``algorithm`` is "kt", "ca" or "antikt", or the power p of the generalised measure.
     """
-    return map_jets(_merge_history, jets, algorithm=algorithm, radius=radius)
+    return map_jets(_merge_history, jets, jet_definition(algorithm, radius))
 
 
-def _merge_history(jet: Jets, *, algorithm: Algorithm, radius: float) -> History:
-    fields = cluster(centred(jet), algorithm, radius)._asdict()
+def _merge_history(jet: Jets, *, power: float, radius: float) -> History:
+    fields = cluster(centred(jet), power, radius)._asdict()
     indices = ("harder", "softer", "rank", "jet")
     return History(*(per_slot(x, NONE if name in indices else 0) for name, x in fields.items()))

@@ -1,5 +1,6 @@
 """Inclusive and exclusive jets, and which particles belong to them, read off a merge history."""
 
+from numbers import Integral
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -7,10 +8,10 @@ from jax import Array
 from jaxtyping import Bool, Float, Int
 
 from jaxtag.batching import map_jets, per_slot, require
-from jaxtag.clustering.history import UNBOUNDED, Algorithm, cluster, cluster_into_jets
+from jaxtag.clustering.history import Algorithm, cluster, jet_definition
 from jaxtag.jets import Jets
 from jaxtag.kinematics import Momenta, centred, combine, to_laboratory
-from jaxtag.ops.merge_history import NONE, History
+from jaxtag.ops.merge_history import NONE, UNBOUNDED, History, history_and_jets
 
 MOST_SUBJETS = 100
 
@@ -42,8 +43,9 @@ def inclusive_jets(
     """
     if leading is not None:
         require_count(leading, "leading")
+    require(min_pt >= 0, f"min_pt must be at least 0, not {min_pt}")
     return map_jets(
-        _inclusive, jets, algorithm=algorithm, radius=radius, min_pt=min_pt, leading=leading
+        _inclusive, jets, jet_definition(algorithm, radius) | {"min_pt": min_pt}, leading=leading
     )
 
 
@@ -52,20 +54,20 @@ def exclusive_jets(
 ) -> Subjets:
     """Cluster until ``n`` jets remain. With fewer constituents than that, each is a jet."""
     require_count(n, "n")
-    return map_jets(_exclusive, jets, n=n, algorithm=algorithm, radius=radius)
+    return map_jets(_exclusive, jets, jet_definition(algorithm, radius), n=n)
 
 
 def require_count(count: int, name: str) -> None:
     require(
-        count in range(1, MOST_SUBJETS + 1),
+        isinstance(count, Integral) and 1 <= count <= MOST_SUBJETS,
         f"{name} must be a whole number from 1 to {MOST_SUBJETS}, not {count}",
     )
 
 
 def _inclusive(
-    jet: Jets, *, algorithm: Algorithm, radius: float, min_pt: float, leading: int | None
+    jet: Jets, *, power: float, radius: float, min_pt: float, leading: int | None
 ) -> Subjets:
-    history, found = cluster_into_jets(centred(jet), algorithm, radius)
+    history, found = history_and_jets(centred(jet), power, radius)
     number = count_jets(history, min_pt)
     label = jnp.where(history.jet < number, history.jet, NONE)
     found = to_laboratory(found.only(jnp.arange(len(label)) < number), jet)
@@ -73,9 +75,9 @@ def _inclusive(
     return Subjets(pt, y, phi, mass, number, per_slot(label, NONE))
 
 
-def _exclusive(jet: Jets, *, n: int, algorithm: Algorithm, radius: float) -> Subjets:
+def _exclusive(jet: Jets, *, n: int, power: float, radius: float) -> Subjets:
     particles = centred(jet)
-    found, members = exclusive_subjets(particles, cluster(particles, algorithm, radius), n)
+    found, members = exclusive_subjets(particles, cluster(particles, power, radius), n)
     label = jnp.where(members.any(axis=0), members.argmax(axis=0), NONE)
     return Subjets(*to_laboratory(found, jet), members.any(axis=1).sum(), per_slot(label, NONE))
 

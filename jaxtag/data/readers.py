@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
-from jaxtag.conversions import choose_columns
+from jaxtag.conversions import SPELLINGS, choose_columns
 from jaxtag.data.hdf5 import is_jet_file, read_jets
 from jaxtag.errors import JaxtagError, counting_jets_from
 from jaxtag.files import PathLike, reading
@@ -53,7 +53,10 @@ def _starts(jets: int) -> range:
 
 
 def _plain_arrays(file: Mapping[str, Any]) -> Iterator[Chunk]:
-    arrays = {ours: file[name] for ours, name in choose_columns(list(file)).items()}
+    offered = {name: file[name] for name in file if any(name in x for x in SPELLINGS.values())}
+    # A jet's own pT or mass may stand beside those of its constituents.
+    names = [name for name, values in offered.items() if getattr(values, "ndim", 0) > 1]
+    arrays = {ours: offered[name] for ours, name in choose_columns(names).items()}
     per_jet = {name: file[name] for name in PER_JET if name in file}
     shapes = {name: getattr(values, "shape", ()) for name, values in (arrays | per_jet).items()}
     shape: tuple[int, ...] = next(iter(shapes.values()))

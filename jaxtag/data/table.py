@@ -37,6 +37,7 @@ class JetTable:
             or self.count.min(initial=0) < 0
         ):
             raise JaxtagError("count must hold one whole number of constituents per jet")
+        object.__setattr__(self, "count", self.count.astype(np.int32, copy=False))
         for arrays, length in (
             (self.constituents, int(self.count.sum())),
             (self.columns, len(self)),

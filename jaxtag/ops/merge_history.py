@@ -13,6 +13,9 @@ from jaxtag.ops.gradients import with_gradient_of
 from jaxtag.ops.lowering import lower
 
 NONE = -1
+UNBOUNDED = 1000.0  # FastJet's largest radius: everything ends in one jet
+MAX_RAPIDITY = 43.0  # so that exp(2y) fits float32
+MAX_AZIMUTH = 100.0
 SCALE_LIMIT = 1e30  # on pT^2p, so that no distance overflows
 
 
@@ -49,20 +52,29 @@ class History(NamedTuple):
 
 
 @jax.jit
-def merge_history(
+def history_and_jets(
     particles: Momenta, power: float | Array, radius: float | Array
 ) -> tuple[History, Momenta]:
     """Cluster with the measure min(pT_i^2p, pT_j^2p) ΔR² / R², where p is ``power``.
 
     Returns the history, and the finished jets by falling pT, padded to the particles' shape.
     Ties go to the particle of larger pT, then of smaller rapidity, azimuth and mass.
+    Input that is not physical gives an empty history, and jets of NaN.
     """
-    dtype = particles.pt.dtype
-    operands = (*particles, jnp.asarray(power, dtype), jnp.asarray(radius, dtype))
-    history, jets = lower(portable_merge_history, _cpu, *jax.lax.stop_gradient(operands))
-    return history, with_gradient_of(
-        jets, combine_by_label(particles, history.jet, len(history.jet))
+    pt, y, phi, mass = particles
+    power, radius = jnp.asarray(power, pt.dtype), jnp.asarray(radius, pt.dtype)
+    # The CPU kernel's indices follow from comparisons, so it must never see a NaN.
+    sound = (pt == 0) | (
+        (pt > 0)
+        & jnp.isfinite(pt + mass)
+        & (jnp.abs(phi) < MAX_AZIMUTH)
+        & (jnp.abs(y) < MAX_RAPIDITY)
     )
+    valid = sound.all() & jnp.isfinite(power) & (radius > 0)
+    operands = (jnp.where(valid, pt, 0), y, phi, mass, power, radius.clip(max=UNBOUNDED))
+    history, jets = lower(portable_merge_history, _cpu, *jax.lax.stop_gradient(operands))
+    jets = Momenta(*(jnp.where(valid, x, jnp.nan) for x in jets))
+    return history, with_gradient_of(jets, combine_by_label(particles, history.jet, len(pt)))
 
 
 def _cpu(*operands: Array) -> tuple[History, Momenta]:
@@ -75,7 +87,7 @@ def _cpu(*operands: Array) -> tuple[History, Momenta]:
 def portable_merge_history(
     pt: Array, y: Array, phi: Array, mass: Array, power: Array, radius: Array
 ) -> tuple[History, Momenta]:
-    """The definition of `merge_history`: every step looks at every pair."""
+    """The definition of `history_and_jets`: every step looks at every pair."""
     order = jnp.lexsort((mass, phi, y, -pt)).astype(jnp.int32)
     clusters = Momenta(pt[order], y[order], phi[order], mass[order])
     slots = jnp.arange(len(pt), dtype=jnp.int32)

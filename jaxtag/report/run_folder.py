@@ -26,28 +26,34 @@ from jaxtag.progress import progress_bar
 from jaxtag.report.section import Section
 from jaxtag.tagger import Tagger
 
+CONFIG = "config.json"
 PACKAGES = ("jax", "flax", "optax", "numpy", "numba", "scikit-learn", "pythia8mc", "fastjet")
 
 
 class RunFolder:
-    """Opens a new or empty folder, or one that was started with the same ``settings``."""
+    """Opens a folder that holds no results, or only those of a run with the same ``settings``."""
 
     def __init__(self, path: PathLike, settings: dict[str, Any]) -> None:
-        self.path = Path(path).expanduser()
-        make_writable_folder(self.path)
-        config, settings = self.path / "config.json", json.loads(json.dumps(settings))
-        self.resumed = config.exists()
+        self.path, self.settings = Path(path).expanduser(), json.loads(json.dumps(settings))
         self.sections: dict[str, dict[str, Any]] = {}
+        make_writable_folder(self.path)
+        names = {item.name for item in self.path.iterdir() if item.suffix != PARTIAL_SUFFIX}
+        if names and not (CONFIG in names and "jaxtag" in self._config().get("versions", {})):
+            raise JaxtagError(
+                f"{self.path} is not empty and is not a run's folder: choose another with --out"
+            )
+        self.resumed = bool(names - {CONFIG})
         if not self.resumed:
-            if any(not item.name.endswith(PARTIAL_SUFFIX) for item in self.path.iterdir()):
-                raise JaxtagError(
-                    f"{self.path} is not empty and is not a run's folder: choose another with --out"
-                )
-            _write_json(config, {"settings": settings, **_environment()})
-        self.config = _read_json(config)
-        earlier = self.config.get("settings", {})
+            _write_json(self.path / CONFIG, {"settings": self.settings, **_environment()})
+        self._require_own()
+
+    def _config(self) -> dict[str, Any]:
+        return _read_json(self.path / CONFIG)
+
+    def _require_own(self) -> None:
+        found = self._config()["settings"]
         if differing := [
-            name for name in {**earlier, **settings} if earlier.get(name) != settings.get(name)
+            key for key in found | self.settings if found.get(key) != self.settings.get(key)
         ]:
             raise JaxtagError(
                 f"{self.path} holds a run with other settings ({', '.join(differing)}): choose another with --out"
@@ -59,7 +65,9 @@ class RunFolder:
         if not path.exists():
             make_writable_folder(path.parent)
             with progress_bar(name) as report:
-                fit(checkpoint=checkpoint, report=report).save(path)
+                trained = fit(checkpoint=checkpoint, report=report)
+            self._require_own()  # another run may have begun here while there were no results
+            trained.save(path)
         checkpoint.unlink(missing_ok=True)
         return Tagger.load(path)
 
@@ -93,8 +101,8 @@ class RunFolder:
             title=title,
             sections=self.sections,
             picture=picture,
-            config=self.config,
-            config_text=json.dumps(self.config, indent=2),
+            config=self._config(),
+            config_text=json.dumps(self._config(), indent=2),
         )
         write_atomically(self.path / "report.html", page.encode())
         return self.path / "report.html"

@@ -25,7 +25,7 @@ class Correlators(NamedTuple):
 def energy_correlators(jets: Jets, *, beta: float = 1.0) -> Correlators:
     """The correlators with pT shares and ΔR^β. Their cost grows as the constituents cubed."""
     require(beta > 0, f"beta must be positive, not {beta}")
-    return map_jets(_correlators, jets, beta=beta)
+    return map_jets(_correlators, jets, {"beta": beta})
 
 
 def _correlators(jet: Jets, *, beta: float) -> Correlators:

@@ -7,7 +7,7 @@ from jax import Array
 from jaxtyping import Bool, Float
 
 from jaxtag.batching import map_jets, per_slot, require
-from jaxtag.clustering.history import Algorithm, cluster
+from jaxtag.clustering.history import CA, Algorithm, cluster, jet_definition
 from jaxtag.clustering.subjets import count_jets, require_count
 from jaxtag.jets import Jets
 from jaxtag.kinematics import (
@@ -51,7 +51,7 @@ def soft_drop(jets: Jets, *, z_cut: float, beta: float, r0: float = 1.0) -> Soft
         (z_cut >= 0) & (r0 > 0) & (beta == beta),
         f"need z_cut >= 0, r0 > 0 and a number for beta, not {z_cut}, {r0}, {beta}",
     )
-    return map_jets(_soft_drop, jets, z_cut=z_cut, beta=beta, r0=r0)
+    return map_jets(_soft_drop, jets, {"z_cut": z_cut, "beta": beta, "r0": r0})
 
 
 def mmdt(jets: Jets, *, z_cut: float = 0.1) -> SoftDropped:
@@ -62,7 +62,7 @@ def mmdt(jets: Jets, *, z_cut: float = 0.1) -> SoftDropped:
 def filter_subjets(jets: Jets, *, radius: float, n: int, algorithm: Algorithm = "ca") -> Groomed:
     """Recluster at a smaller radius, and keep the ``n`` subjets of largest pT."""
     require_count(n, "n")
-    return map_jets(_filter, jets, radius=radius, n=n, algorithm=algorithm)
+    return map_jets(_filter, jets, jet_definition(algorithm, radius), n=n)
 
 
 def trim(jets: Jets, *, radius: float, pt_fraction: float, algorithm: Algorithm = "kt") -> Groomed:
@@ -71,7 +71,7 @@ def trim(jets: Jets, *, radius: float, pt_fraction: float, algorithm: Algorithm 
         (pt_fraction >= 0) & (pt_fraction <= 1),
         f"pt_fraction must be from 0 to 1, not {pt_fraction}",
     )
-    return map_jets(_trim, jets, radius=radius, pt_fraction=pt_fraction, algorithm=algorithm)
+    return map_jets(_trim, jets, jet_definition(algorithm, radius) | {"pt_fraction": pt_fraction})
 
 
 def harder_branch(tree: History) -> Bool[Array, " steps"]:
@@ -106,17 +106,17 @@ def _groomed(jet: Jets, kept: Bool[Array, " particles"]) -> Groomed:
 
 def _soft_drop(jet: Jets, **settings: float) -> SoftDropped:
     particles = centred(jet)
-    prongs = soft_drop_prongs(cluster(particles, "ca"), **settings)
+    prongs = soft_drop_prongs(cluster(particles, CA), **settings)
     return SoftDropped(*_groomed(jet, prongs.any(axis=0)), *splitting(particles, prongs))
 
 
-def _filter(jet: Jets, *, radius: float, n: int, algorithm: Algorithm) -> Groomed:
-    subjet = cluster(centred(jet), algorithm, radius).jet
+def _filter(jet: Jets, *, radius: float, n: int, power: float) -> Groomed:
+    subjet = cluster(centred(jet), power, radius).jet
     return _groomed(jet, (subjet >= 0) & (subjet < n))
 
 
-def _trim(jet: Jets, *, radius: float, pt_fraction: float, algorithm: Algorithm) -> Groomed:
+def _trim(jet: Jets, *, radius: float, pt_fraction: float, power: float) -> Groomed:
     particles = centred(jet)
-    history = cluster(particles, algorithm, radius)
+    history = cluster(particles, power, radius)
     hard_enough = count_jets(history, pt_fraction * total(particles).pt)
     return _groomed(jet, (history.jet >= 0) & (history.jet < hard_enough))

@@ -7,7 +7,7 @@ from jax import Array
 from jaxtyping import Float, Int
 
 from jaxtag.batching import map_jets, per_slot
-from jaxtag.clustering.history import cluster
+from jaxtag.clustering.history import CA, cluster
 from jaxtag.jets import Jets
 from jaxtag.kinematics import centred, safe_divide
 from jaxtag.substructure.grooming import harder_branch
@@ -32,7 +32,7 @@ def lund_declusterings(jets: Jets) -> Declusterings:
 
 
 def _declusterings(jet: Jets) -> Declusterings:
-    tree = cluster(centred(jet), "ca")
+    tree = cluster(centred(jet), CA)
     primary = harder_branch(tree)
     column = jnp.where(primary, primary.sum() - jnp.cumsum(primary), len(primary))
     z = safe_divide(tree.pt_softer, tree.pt_harder + tree.pt_softer)

@@ -8,7 +8,7 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxtag.batching import map_jets, require
-from jaxtag.clustering.history import cluster
+from jaxtag.clustering.history import KT, cluster
 from jaxtag.clustering.subjets import exclusive_members, require_count
 from jaxtag.jets import Jets
 from jaxtag.kinematics import (
@@ -35,14 +35,14 @@ def nsubjettiness(
     require_count(n, "n")
     require((radius > 0) & (beta > 0), f"radius and beta must be positive, not {radius} and {beta}")
     require(axes in ("kt", "one_pass_kt"), f"unknown axes {axes!r}: choose 'kt' or 'one_pass_kt'")
-    return map_jets(_nsubjettiness, jets, n=n, radius=radius, beta=beta, axes=axes)
+    return map_jets(_nsubjettiness, jets, {"radius": radius, "beta": beta}, n=n, axes=axes)
 
 
 def _nsubjettiness(
     jet: Jets, *, n: int, radius: float, beta: float, axes: Axes
 ) -> Float[Array, ""]:
     particles = centred(jet)
-    return tau(particles, cluster(particles, "kt"), n, radius, beta, axes)
+    return tau(particles, cluster(particles, KT), n, radius, beta, axes)
 
 
 def tau(

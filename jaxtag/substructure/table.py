@@ -9,7 +9,7 @@ from typing import Any
 from jax import Array
 
 from jaxtag.batching import map_jets, require
-from jaxtag.clustering.history import cluster
+from jaxtag.clustering.history import CA, KT, cluster
 from jaxtag.jets import Jets
 from jaxtag.kinematics import Momenta, centred, total
 from jaxtag.ops.merge_history import History
@@ -34,15 +34,15 @@ class _Jet:
 
     @cached_property
     def ca_tree(self) -> History:
-        return cluster(self.particles, "ca")
+        return cluster(self.particles, CA)
 
     @cached_property
     def ca_tree_at_radius(self) -> History:
-        return cluster(self.particles, "ca", self.radius)
+        return cluster(self.particles, CA, self.radius)
 
     @cached_property
     def kt_tree(self) -> History:
-        return cluster(self.particles, "kt")
+        return cluster(self.particles, KT)
 
     @cached_property
     def groomed(self) -> "_Jet":

@@ -57,7 +57,13 @@ def run(tmp_path_factory, python):
 def test_ctrl_c_gives_one_line_and_keeps_finished_work(run):
     assert (
         run["stops"]
-        == [(130, "interrupted: finished work is kept, and the same command resumes\n")] * 2
+        == [
+            (
+                130,
+                "interrupted: finished files are kept, and simulation and training resume from them\n",
+            )
+        ]
+        * 2
     )
     assert (run["folder"] / "deeptop_minimal.tagger").read_bytes() == run["kept"]
 
@@ -138,3 +144,8 @@ def test_text_in_a_report_stays_text(tmp_path):
     page = folder.write_report("<script>", {}).read_text()
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
+
+
+def test_a_run_that_failed_without_results_does_not_block_its_correction(tmp_path):
+    RunFolder(tmp_path, {"learning_rate": 1e30})
+    assert not RunFolder(tmp_path, {"learning_rate": 0.1}).resumed

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from jaxtag.kinematics import Momenta, centred
-from jaxtag.ops.merge_history import merge_history, portable_merge_history
+from jaxtag.ops.merge_history import history_and_jets, portable_merge_history
 
 
 @jax.jit
 def both(particles, power, radius):
-    ours = jax.vmap(lambda p: merge_history(p, power, radius))(particles)
+    ours = jax.vmap(lambda p: history_and_jets(p, power, radius))(particles)
     return ours, jax.vmap(lambda p: portable_merge_history(*p, power, radius))(particles)
 
 
@@ -30,3 +30,13 @@ def test_exact_ties_go_to_the_hardest_then_the_lowest_rapidity():
     for history, _ in both(particles, jnp.float32(0), jnp.float32(1)):
         assert history.harder[0, :3].tolist() == [3, 5, 1]
         assert history.softer[0, :3].tolist() == [2, 4, 0]
+
+
+def test_unphysical_input_under_jit_gives_nan_and_spares_the_other_jets(fat):
+    particles = jax.vmap(centred)(fat.jets[:3])
+    run = jax.jit(jax.vmap(history_and_jets, (0, None, None)))
+    history, jets = run(particles._replace(y=particles.y.at[1, 2].set(jnp.nan)), 0.0, jnp.inf)
+    assert np.isnan(jets.pt[:, 0]).tolist() == [False, True, False]
+    assert history.jet.max(axis=1).tolist() == [0, -1, 0]
+    for power, radius in ((jnp.nan, 1.0), (1.0, jnp.nan), (1.0, -1.0)):
+        assert np.isnan(run(particles, power, radius)[1].pt).all()

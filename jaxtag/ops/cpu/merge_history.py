@@ -73,12 +73,10 @@ def _scale(pt: float, power: float) -> float:
 def _sort(
     pt: np.ndarray, y: np.ndarray, phi: np.ndarray, mass: np.ndarray, order: np.ndarray
 ) -> int:
-    """Insert the real particles into ``order`` by falling pT, and count them; none if one is NaN."""
+    """Insert the real particles into ``order`` by falling pT, and count them."""
     count = 0
     for new in range(len(pt)):
         if pt[new] > 0:
-            if not (math.isfinite(pt[new] + phi[new] + mass[new]) and abs(y[new]) < 43):
-                return 0
             place = count
             while place > 0:
                 old = order[place - 1]

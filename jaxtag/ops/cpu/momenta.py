@@ -1,6 +1,7 @@
 """Four-momenta as rows of float64, in which E² − p² is safe.
 
-Angles and rapidities come and go as float32, so the much faster float32 functions convert them.
+Azimuths come and go as float32, and keep their relative precision in the much faster float32
+functions. A small rapidity would not: it is the logarithm of a number near 1.
 """
 
 import math
@@ -20,7 +21,7 @@ def set_momentum(rows: Rows, slot: int, pt: float, y: float, phi: float, mass: f
     cos, sin = np.float64(math.cos(phi)), np.float64(math.sin(phi))
     length = pt * (3 - cos * cos - sin * sin) / 2  # rounding must turn the vector, never stretch it
     rows[slot, PX], rows[slot, PY] = length * cos, length * sin
-    mt, boost = math.sqrt(rows[slot, PT] ** 2 + rows[slot, MASS] ** 2), math.exp(y)
+    mt, boost = math.sqrt(rows[slot, PT] ** 2 + rows[slot, MASS] ** 2), math.exp(np.float64(y))
     rows[slot, PLUS], rows[slot, MINUS] = mt * boost, mt / boost
 
 
@@ -35,7 +36,7 @@ def add_momentum(rows: Rows, slot: int, other: int) -> None:
 
 @inlined
 def rapidity(rows: Rows, slot: int) -> float:
-    return math.log(np.float32(rows[slot, PLUS] / rows[slot, MINUS])) / 2
+    return math.log(rows[slot, PLUS] / rows[slot, MINUS]) / 2
 
 
 @inlined

@@ -7,9 +7,10 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float
 
-from jaxtag.clustering.history import cluster, cluster_into_jets
+from jaxtag.clustering.history import CA, cluster
 from jaxtag.clustering.subjets import exclusive_subjets
 from jaxtag.kinematics import Momenta, combine, delta_r2, safe_divide
+from jaxtag.ops.merge_history import history_and_jets
 
 TOP_MASS, W_MASS = 172.3, 80.4
 FILTER_RADIUS, FILTER_PIECES = 0.3, 5
@@ -29,10 +30,10 @@ def filter_triplet(particles: Momenta, members: Bool[Array, "3 particles"]) -> C
     axes = combine(particles, members)
     closest: Any = jnp.sqrt(jnp.where(np.eye(3, dtype=bool), jnp.inf, delta_r2(axes, axes)).min())
     radius = (closest / 2).clip(1e-9, FILTER_RADIUS)
-    _, found = cluster_into_jets(particles.only(members.any(axis=0)), "ca", radius)
+    _, found = history_and_jets(particles.only(members.any(axis=0)), CA, radius)
     pieces = found.first(FILTER_PIECES)
 
-    subjets, _ = exclusive_subjets(pieces, cluster(pieces, "ca"), 3)
+    subjets, _ = exclusive_subjets(pieces, cluster(pieces, CA), 3)
     sums = combine(subjets, jnp.asarray(PAIRS_AND_ALL))
     shares = safe_divide(sums.mass[:3], sums.mass[3])
     f_rec = jnp.abs(shares / (W_MASS / TOP_MASS) - 1).min()

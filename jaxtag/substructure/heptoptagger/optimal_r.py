@@ -9,7 +9,7 @@ from jax import Array
 from jaxtyping import Bool, Float, Int
 
 from jaxtag.batching import map_jets, require
-from jaxtag.clustering.history import cluster
+from jaxtag.clustering.history import CA, cluster
 from jaxtag.jets import Jets
 from jaxtag.kinematics import Momenta, centred, safe_divide, total
 from jaxtag.ops.gradients import with_gradient_of
@@ -68,7 +68,7 @@ def heptoptagger(
 
 def _heptoptagger(jet: Jets, *, radius: float, configuration: Configuration) -> TopCandidate:
     particles = centred(jet)
-    return tag_top(particles, cluster(particles, "ca", radius), radius, configuration)
+    return tag_top(particles, cluster(particles, CA, radius), radius, configuration)
 
 
 def tag_top(
@@ -94,7 +94,7 @@ def tag_top(
         (pt, mass, f_rec), (again.pt * found, again.mass * found, again.f_rec * found)
     )
 
-    piece = cluster(particles.only(tree.jet == 0), "ca", CALC_RADIUS).jet
+    piece = cluster(particles.only(tree.jet == 0), CA, CALC_RADIUS).jet
     r_opt_calc = safe_divide(
         jnp.asarray(CALC_SCALE), total(particles.only((piece >= 0) & (piece < CALC_PIECES))).pt
     )
