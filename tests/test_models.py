@@ -1,4 +1,5 @@
 import jax
+import jax.export
 import jax.numpy as jnp
 import pytest
 

@@ -63,7 +63,6 @@ class RunFolder:
         """The saved tagger, or else the one that ``fit(checkpoint=..., report=...)`` trains."""
         path, checkpoint = (self.path / f"{name}.{suffix}" for suffix in ("tagger", "checkpoint"))
         if not path.exists():
-            make_writable_folder(path.parent)
             with progress_bar(name) as report:
                 trained = fit(checkpoint=checkpoint, report=report)
             self._require_own()  # another run may have begun here while there were no results

@@ -17,8 +17,8 @@ def whole(mixed):
     )
 
 
-def assert_close(ours, theirs, atol=1e-6, share=1.0):
-    assert np.isclose(ours, np.asarray(theirs), rtol=1e-3, atol=atol).mean() >= share
+def assert_close(ours, theirs, atol=1e-6):
+    np.testing.assert_allclose(ours, np.asarray(theirs), rtol=1e-3, atol=atol)
 
 
 @pytest.mark.parametrize(("z_cut", "beta"), [(0.1, 2.0), (0.1, 0.0)])

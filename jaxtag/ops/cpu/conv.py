@@ -74,6 +74,18 @@ def _copy_rows(
 
 
 @compiled
+def _paste_image(
+    canvas: Flat, images: Flat, image: int, channels: int, height: int, width: int, padding: int
+) -> None:
+    """Copy one image's planes into the canvas, inside their borders of zeros."""
+    stride = width + 2 * padding
+    for channel in range(channels):
+        to = (channel * (height + 2 * padding) + padding) * stride + padding
+        at = (image * channels + channel) * height * width
+        _copy_rows(canvas, to, stride, images, None, at, width, height, width)
+
+
+@compiled
 def _correlate(
     out: Flat,
     plane: int,
@@ -168,12 +180,7 @@ def _conv_forward(frame: Address, task: int, tasks: int) -> int:
     offsets = _tap_offsets(channels, size, plane, stride)
     canvas, out = _canvas(channels * plane), _canvas(padded_features * out_plane)
     for image in range(task * images // tasks, (task + 1) * images // tasks):
-        for channel in range(channels):
-            to, at = (
-                channel * plane + padding * (stride + 1),
-                (image * channels + channel) * height * width,
-            )
-            _copy_rows(canvas, to, stride, x, None, at, width, height, width)
+        _paste_image(canvas, x, image, channels, height, width, padding)
         _correlate(out, out_plane, pixels, canvas, offsets, weights, bias)
         for feature in range(features):
             to = (image * features + feature) * out_height * out_width
@@ -221,12 +228,7 @@ def _conv_backward(frame: Address, task: int, tasks: int) -> int:
     d_parameters[:] = 0
 
     for image in range(task * images // tasks, (task + 1) * images // tasks):
-        for channel in range(channels):
-            to, at = (
-                channel * plane + padding * (stride + 1),
-                (image * channels + channel) * height * width,
-            )
-            _copy_rows(canvas, to, stride, x, None, at, width, height, width)
+        _paste_image(canvas, x, image, channels, height, width, padding)
         for feature in range(features):
             to, at = (
                 feature * dy_plane + start,
