@@ -14,12 +14,22 @@ from jaxtag.models import ConvNet
 from jaxtag.training import Examples, Recipe, predict
 from jaxtag.training.epoch import initial_state, run_epoch
 
-JETS = 16_000
+JETS = 8_000
+
+
+def _whole_batches(batch_size: int) -> int:
+    return JETS // batch_size * batch_size
 
 
 def _setup(batch_size: int) -> tuple[Recipe, Examples, Any]:
-    jets, labels = fat_jets(JETS)
-    recipe = Recipe(batch_size=batch_size, learning_rate=0.003, schedule="constant")
+    jets, labels = fat_jets(_whole_batches(batch_size))
+    recipe = Recipe(
+        batch_size=batch_size,
+        learning_rate=0.003,
+        weight_decay=0,
+        max_gradient_norm=None,
+        schedule="constant",
+    )
     examples = Examples(jaxtag.inputs.ImageInputs()(jets), labels)  # type: ignore[arg-type]
     return recipe, examples, initial_state(ConvNet(), recipe, jax.random.key(0), examples)
 
@@ -83,7 +93,7 @@ def _torch_training(batch_size: int, compiled: bool) -> Work:
     optimiser = torch.optim.SGD(
         model.parameters(), recipe.learning_rate, recipe.momentum, nesterov=True, fused=True
     )
-    order = torch.tensor(np.array(jax.random.permutation(jax.random.key(1), JETS))).to(
+    order = torch.tensor(np.array(jax.random.permutation(jax.random.key(1), len(images)))).to(
         images.device
     )
 
@@ -103,7 +113,7 @@ def _torch_training(batch_size: int, compiled: bool) -> Work:
 def _torch_scoring(batch_size: int, compiled: bool) -> Work:
     import torch
 
-    _, model, images, _ = _torch_setup(batch_size, compiled)
+    _, model, images, _ = _torch_setup(1000, compiled)
 
     @torch.inference_mode()
     def score() -> Any:
@@ -129,7 +139,7 @@ def cases() -> Iterator[Case]:
         ours = Contender("jaxtag", partial(_our_training, batch_size))
         yield Case(
             f"ConvNet training, batch {batch_size}",
-            JETS,
+            _whole_batches(batch_size),
             ours,
             peers(_torch_training, batch_size),
             mostly_close(1e-3, 0),

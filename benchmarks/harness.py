@@ -14,7 +14,7 @@ import numpy as np
 
 Work = Callable[[], Any]
 CHECKED_ROWS = 2000
-SECONDS, FEWEST_REPEATS = 2.0, 3
+SECONDS, MOST_SECONDS, FEWEST_REPEATS = 2.0, 10.0, 3
 
 
 class Contender(NamedTuple):
@@ -77,7 +77,11 @@ def _time(contender: Contender, repeat: bool) -> Timing:
     first_call = perf_counter() - started
     result = np.array(result[:CHECKED_ROWS])
     times = [] if repeat else [first_call]
-    while repeat and (len(times) < FEWEST_REPEATS or sum(times) < SECONDS):
+    while (
+        repeat
+        and (len(times) < FEWEST_REPEATS or sum(times) < SECONDS)
+        and sum(times) < MOST_SECONDS
+    ):
         started = perf_counter()
         work()
         times.append(perf_counter() - started)

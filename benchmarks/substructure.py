@@ -12,7 +12,7 @@ from benchmarks.harness import CHECKED_ROWS, Case, Contender, Work, mostly_close
 from benchmarks.inputs import fat_jets, particle_jets
 
 RADIUS = 1.5
-SIZES = ((30, 100), (30, 50_000), (150, 100), (150, 8_000))  # constituents, jets
+SIZES = ((30, 100), (30, 30_000), (150, 100), (150, 4_000))  # constituents, jets
 BDT_INPUTS = ("m_sd", "m", "tau2", "tau3", "tau2_sd", "tau3_sd")
 
 

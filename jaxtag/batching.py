@@ -20,6 +20,7 @@ WIDTHS = (32, 48, 64, 96, 128, 192, 256, 512, 1024, 2048, MAX_CONSTITUENTS)
 # A chunk holds at most this many constituent slots, and this many pairs of them.
 CPU_CHUNK, ACCELERATOR_CHUNK = (2**15, 2**23), (2**21, 2**27)
 SLOTS_WORTH_A_SHAPE = 2**17
+FEW_JETS = 128  # up to this many get a small chunk of their own shape
 MOST_THREADS = 8
 
 Numbers = dict[str, Any]
@@ -73,12 +74,15 @@ def _is_per_slot(result: Any) -> bool:
 
 @partial(jax.jit, static_argnums=(0, 1))
 def _batched(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbers: Numbers) -> Any:
+    if jets.mass is None:  # known to be 0, which lets XLA drop the work that masses need
+        jets = replace(jets, mass=jax.numpy.zeros_like(jets.pt))
     return jax.vmap(partial(kernel, **dict(settings), **numbers))(jets)
 
 
 def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbers: Numbers) -> Any:
     jets = jax.tree.map(np.asarray, jets)
     chunks = list(_plan_chunks(_extents(jets)))
+    omitted: dict[str, Any] = {} if jets.mass.any() else {"mass": None}
 
     def allocate(like: Any) -> Any:
         if _is_per_slot(like):
@@ -92,7 +96,7 @@ def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbe
         except JaxtagError:
             jets.validate()  # to name the first bad jet by its place among all
             raise
-        parts = programs[shape].result()(chunk, numbers)
+        parts = programs[shape].result()(replace(chunk, **omitted), numbers)
         jax.tree.map(partial(_scatter, rows), results, parts, is_leaf=_is_per_slot)
 
     # Threads compile one shape while the next is traced, and keep every core busy with small work.
@@ -102,7 +106,7 @@ def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbe
             example = jax.tree.map(
                 lambda x, shape=shape: jax.ShapeDtypeStruct(shape, x.dtype), jets
             )
-            lowered = _batched.lower(kernel, settings, example, numbers)
+            lowered = _batched.lower(kernel, settings, replace(example, **omitted), numbers)
             programs[shape] = threads.submit(lowered.compile)
         results = jax.tree.map(allocate, lowered.out_info, is_leaf=_is_per_slot)
         list(threads.map(run, *zip(*chunks, strict=True)))
@@ -139,6 +143,7 @@ def _plan_chunks(
     while True:  # no jets still make one chunk, which gives the results their shapes
         width = widths[np.searchsorted(widths, extents[remaining[:1]].max(initial=0))]
         rows = max(min(slots // width, pairs // width**2), 1)
+        rows = min(rows, FEW_JETS) if len(extents) <= FEW_JETS else rows
         yield remaining[:rows], (rows, width)
         remaining = remaining[rows:]
         if len(remaining) == 0:
