@@ -16,22 +16,21 @@ from jaxtag.report.style import colour, panels
 LARGEST_RELATIVE_ERROR = 0.5  # a curve ends where too few background jets pass to measure it
 
 
-def draw_roc(ax: Any, roc: Roc, *, band: bool = True, **line: Any) -> None:
+def draw_roc(ax: Any, roc: Roc, **line: Any) -> None:
     """One curve of rejection against efficiency, with its band of one standard error."""
     efficiency = np.linspace(0.1, 1, 181)
     rejection, error = roc.rejection_curve(efficiency)
     known = error < LARGEST_RELATIVE_ERROR * rejection
     efficiency, rejection, error = efficiency[known], rejection[known], error[known]
     (curve,) = ax.plot(efficiency, rejection, **line)
-    if band:
-        ax.fill_between(
-            efficiency,
-            rejection - error,
-            rejection + error,
-            color=curve.get_color(),
-            alpha=0.2,
-            linewidth=0,
-        )
+    ax.fill_between(
+        efficiency,
+        rejection - error,
+        rejection + error,
+        color=curve.get_color(),
+        alpha=0.2,
+        linewidth=0,
+    )
     ax.set(
         xlim=(0.1, 1),
         yscale="log",

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
-ORANGE, SKY, BLACK, GREY = "#E69F00", "#56B4E9", "#000000", "#999999"
+ORANGE, SKY, BLACK = "#E69F00", "#56B4E9", "#000000"
 TAGGER_COLOURS = {
     "deeptop_minimal": BLUE,
     "deeptop_full": VERMILION,
