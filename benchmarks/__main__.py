@@ -4,14 +4,23 @@ import os
 import sys
 from importlib import import_module
 
-from benchmarks.harness import Case, Timing, run_case
+from benchmarks.harness import Case, Timing, peak_operations, run_case
 from jaxtag.cli.running import Parser, print_table
 
-SUITES = ("convnet", "images", "substructure", "simulation")
-HEADINGS = ["Work", "jaxtag", "Fastest peer", "Its rate", "Ratio", "First call (s)", "Peak (GB)"]
+SUITES = ("networks", "scan", "images", "substructure", "reading", "simulation")
+HEADINGS = [
+    "Work",
+    "jaxtag",
+    "Fastest peer",
+    "Its rate",
+    "Ratio",
+    "Of the limit",
+    "First call (s)",
+    "Peak (GB)",
+]
 
 
-def _row(case: Case, ours: Timing, peer: Timing | None) -> list[str]:
+def _row(case: Case, ours: Timing, peer: Timing | None, limit: float) -> list[str]:
     def rate(timing: Timing) -> str:
         return f"{float(f'{case.items / timing.seconds:.3g}'):,.0f} {case.unit}/s"
 
@@ -26,6 +35,7 @@ def _row(case: Case, ours: Timing, peer: Timing | None) -> list[str]:
         case.name,
         rate(ours),
         *comparison,
+        f"{case.operations * case.items / ours.seconds / limit:.0%}" if case.operations else "",
         first,
         " / ".join(f"{timing.peak_bytes / 1e9:.1f}" for timing in both),
     ]
@@ -44,16 +54,17 @@ def main() -> None:
         parser.error(f"unknown suite {', '.join(unknown)}")
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch shares the GPU
 
-    rows = [HEADINGS]
+    rows, limit = [HEADINGS], peak_operations()
     for suite in options.suites or SUITES:
         for case in import_module(f"benchmarks.{suite}").cases():
             if options.only in case.name:
-                rows.append(_row(case, *run_case(case)))
-                print(f"{case.name}: {rows[-1][4]}", file=sys.stderr)
+                rows.append(_row(case, *run_case(case), limit))
+                print(*rows[-1], sep=" | ", file=sys.stderr)
     from jaxtag.devices import describe_device
 
     print(
-        f"On {describe_device()}. First call, with compilation, and peak memory are ours / the peer's."
+        f"On {describe_device()}, whose limit is {limit / 1e9:.0f} GFLOP/s. "
+        "First call, with compilation, and peak memory are ours / the peer's."
     )
     print_table(rows)
 

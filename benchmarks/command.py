@@ -16,8 +16,9 @@ import loky
 import numpy as np
 
 from benchmarks.harness import bytes_of_max_rss
-from benchmarks.substructure import BDT_INPUTS, jets_of_size
+from benchmarks.substructure import jets_of_size
 from jaxtag.cli.running import print_table
+from jaxtag.inputs.features import SOFTDROP
 
 SCRIPT = """
 import sys, numpy, jaxtag
@@ -32,7 +33,7 @@ def _write(path: Path, size: int, count: int) -> None:
     np.savez(path, pt=jets.pt, eta=jets.eta, phi=jets.phi)
 
 
-def _run(arguments: list[str], cache: Path) -> tuple[float, int]:
+def run_python(arguments: list[str], cache: Path) -> tuple[float, int]:
     """The seconds and peak bytes of a Python process."""
     started, environment = perf_counter(), os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
     process = subprocess.Popen(
@@ -79,9 +80,9 @@ def main() -> None:
             ]
             for name, arguments in (("command", command), ("script", ["-c", SCRIPT, str(path)])):
                 cache = Path(folder, name)
-                first, first_peak = _run([*arguments, *BDT_INPUTS], cache)
+                first, first_peak = run_python([*arguments, *SOFTDROP], cache)
                 programs = set(cache.iterdir())
-                second, second_peak = _run([*arguments, *BDT_INPUTS], cache)
+                second, second_peak = run_python([*arguments, *SOFTDROP], cache)
                 beyond = (max(first_peak, second_peak) - path.stat().st_size) / 1e9
                 again = len(set(cache.iterdir()) - programs)
                 rows.append(

@@ -13,8 +13,8 @@ import loky
 import numpy as np
 
 Work = Callable[[], Any]
-CHECKED_ROWS = 2000
-SECONDS, MOST_SECONDS, FEWEST_REPEATS = 2.0, 10.0, 3
+CHECKED_ROWS, PRODUCT_SIZE = 2000, 3072
+SECONDS, MOST_SECONDS, FEWEST_REPEATS = 1.5, 4.0, 3
 
 
 class Contender(NamedTuple):
@@ -34,6 +34,8 @@ class Case:
     """Judges our first result against a peer's."""
     unit: str = "jets"
     repeat: bool = True
+    operations: float | None = None
+    """Floating-point operations per item, if that is what limits the work."""
 
 
 class Timing(NamedTuple):
@@ -68,6 +70,23 @@ def run_case(case: Case) -> tuple[Timing, Timing | None]:
         if case.agree and not case.agree(ours.result, peer.result):
             raise AssertionError(f"{case.name}: the results of jaxtag and {peer.name} differ")
     return ours, min(peers, key=lambda peer: peer.seconds, default=None)
+
+
+def peak_operations() -> float:
+    """The machine's limit: floating-point operations a second in a large float32 matrix product."""
+    with loky.ProcessPoolExecutor(1) as process:
+        return (
+            2
+            * PRODUCT_SIZE**3
+            / process.submit(_time, Contender("product", _product), True).result().seconds
+        )
+
+
+def _product() -> Work:
+    import jax
+
+    matrix = jax.random.normal(jax.random.key(0), (PRODUCT_SIZE, PRODUCT_SIZE))
+    return lambda: (matrix @ matrix).block_until_ready()
 
 
 def _time(contender: Contender, repeat: bool) -> Timing:

@@ -17,6 +17,18 @@ def fat_jets(count: int) -> "jaxtag.Labelled":
     return jaxtag.Labelled(jets, stored["label"][rows].astype(np.int32))
 
 
+def flow_jets(count: int, distinct: bool = False) -> "jaxtag.Labelled":
+    """Delphes quark and gluon jets of about 23 particles. Distinct ones are nudged, so that no repeats compress."""
+    stored = np.load(REFERENCE.with_name("pf_jets.npz"))
+    rows, rng = np.arange(count) % len(stored["label"]), np.random.default_rng(0)
+    columns = {name: stored[name][rows] for name in ("pt", "eta", "phi", "mass", "pid")}
+    for name in ("pt", "eta", "phi") if distinct else ():
+        columns[name] *= rng.uniform(0.999, 1.001, (count, 1)).astype(np.float32)
+    return jaxtag.Labelled(
+        jaxtag.Jets.from_pt_eta_phi(**columns), stored["label"][rows].astype(np.int32)
+    )
+
+
 def particle_jets(count: int) -> "jaxtag.Jets":
     """Fat jets of 100 to 200 constituents, 150 on average: the same jets, with their towers split.
 

@@ -4,26 +4,28 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
+from typing import Any
 
 import loky
 
 from benchmarks.harness import Case, Contender, Work
 from jaxtag.data import write_jets
-from jaxtag.simulation import GenerationCuts, PtWindow, Sample
+from jaxtag.simulation import PtWindow, QuarkGluonSample, Sample
 from jaxtag.simulation.pool import worker_pool
+from jaxtag.simulation.samples import BaseSample
 from jaxtag.simulation.shards import Shard
 
 SHARDS_PER_CORE = 3
 
 
-def _shards(sample: Sample) -> list[Shard]:
+def _shards(sample: BaseSample) -> list[Shard]:
     """Full-sized shards, as most of a large sample's are."""
     return [Shard(sample, "train", 100 + i) for i in range(SHARDS_PER_CORE * loky.cpu_count())]
 
 
-def _ours(sample: Sample) -> Work:
+def _ours(sample: BaseSample) -> Work:
     def run() -> list[int]:
-        with worker_pool(loky.cpu_count()) as submit, tempfile.TemporaryDirectory() as folder:
+        with worker_pool() as (submit, _), tempfile.TemporaryDirectory() as folder:
             events = 0
             for future in [submit(shard) for shard in _shards(sample)]:
                 write_jets(f"{folder}/shard.h5", future.result())
@@ -33,16 +35,17 @@ def _ours(sample: Sample) -> Work:
     return run
 
 
-def _bare_loop(sample: Sample, events: int, seed: int) -> int:
-    from jaxtag.simulation.events import Generator
+def _bare_loop(sample: BaseSample, events: int, seed: int) -> int:
+    from jaxtag.simulation import fat_jets, quark_gluon_jets
 
-    generator, done = Generator(sample, seed), 0
+    chain: Any = fat_jets if isinstance(sample, Sample) else quark_gluon_jets
+    generator, done = chain.make_generator(Shard(sample, "test", seed), sample), 0
     while done < events:
         done += generator.pythia.next()
     return done
 
 
-def _pythia(sample: Sample) -> Work:
+def _pythia(sample: BaseSample) -> Work:
     def run() -> list[int]:
         cores = loky.cpu_count()
         loop = partial(_bare_loop, sample, sum(shard.events for shard in _shards(sample)) // cores)
@@ -56,10 +59,10 @@ def cases() -> Iterator[Case]:
     if not find_spec("pythia8mc"):
         return
     window = PtWindow(350, 450)
-    samples = {
+    samples: dict[str, BaseSample] = {
         "Simulation, top": Sample("top", window),
         "Simulation, QCD": Sample("qcd", window),
-        "Simulation, QCD, no veto": Sample("qcd", window, cuts=GenerationCuts(parton=0.8, cone=0)),
+        "Simulation, dijet": QuarkGluonSample("dijet", PtWindow(200, 220)),
     }
     for name, sample in samples.items():
         ours, peer = (

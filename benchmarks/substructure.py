@@ -10,10 +10,10 @@ import numpy as np
 import jaxtag
 from benchmarks.harness import CHECKED_ROWS, Case, Contender, Work, mostly_close
 from benchmarks.inputs import fat_jets, particle_jets
+from jaxtag.inputs.features import SOFTDROP
 
 RADIUS = 1.5
 SIZES = ((30, 100), (30, 30_000), (150, 100), (150, 4_000))  # constituents, jets
-BDT_INPUTS = ("m_sd", "m", "tau2", "tau3", "tau2_sd", "tau3_sd")
 
 
 def to_awkward(jets: "jaxtag.Jets") -> Any:
@@ -82,7 +82,7 @@ def _fastjet_inputs(particles: Any) -> Any:
 
 
 def cases() -> Iterator[Case]:
-    inputs = jaxtag.inputs.FeatureInputs(BDT_INPUTS, RADIUS)
+    inputs = jaxtag.inputs.FeatureInputs(SOFTDROP, RADIUS)
     floors = np.array([0.01, 0.01, 1e-4, 1e-4, 1e-4, 1e-4])
     works = (
         ("Six BDT inputs", inputs, "fastjet", _fastjet_inputs, mostly_close(1e-3, floors)),

@@ -6,10 +6,9 @@ import argparse
 from dataclasses import asdict, dataclass, replace
 
 import jaxtag
+from experiments.options import departures_section, size_factor
+from jaxtag.cli.training_options import chosen_recipe
 from jaxtag.simulation import SPLITS, PtWindow
-
-PRESETS = ("quick", "standard", "paper")
-FEWEST_JETS = 100
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,10 @@ class Preset:
     recipe: jaxtag.training.Recipe
     image_scale: float
     """The GeV that make a pixel value of 1."""
+    scan_jets: int
+    """Training jets per class, for the studies that train many networks."""
+    extra_jets: int
+    """In each sample that only a study needs."""
 
     def section(self) -> jaxtag.report.Section:
         """The report's account of this preset, beside the paper's."""
@@ -31,22 +34,13 @@ class Preset:
             }
             return sizes | recipe | {"image scale": f"{preset.image_scale:g} GeV"}
 
-        ours, paper = rows(self), rows(_paper())
-        departures = [name for name in ours if ours[name] != paper[name]]
-        return jaxtag.report.Section(
-            "This run and the paper",
-            [
-                f"This run departs from the paper in: {', '.join(departures)}."
-                if departures
-                else "This run has the paper's sizes and recipe.",
-                "The network's architecture and the BDTs' settings are the paper's. Events are from "
-                "Pythia 8 at 14 TeV without multiple interactions. The calorimeter is jaxtag's own, "
-                "modelled on Delphes, and initial-state radiation stays below the hard scale.",
-            ],
-            [
-                ["Setting", f"This run ({self.name})", "Paper"],
-                *([name, ours[name], paper[name]] for name in ours),
-            ],
+        return departures_section(
+            self.name,
+            rows(self),
+            rows(_paper()),
+            "The network's architecture and the BDTs' settings are the paper's. Events are from "
+            "Pythia 8 at 14 TeV without multiple interactions. The calorimeter is jaxtag's own, "
+            "modelled on Delphes, and initial-state radiation stays below the hard scale.",
         )
 
 
@@ -55,7 +49,14 @@ def _sizes(*jets: int) -> dict[str, int]:
 
 
 def _paper() -> Preset:
-    return Preset("paper", _sizes(150_000, 150_000, 300_000), jaxtag.training.PAPER_RECIPE, 600.0)
+    return Preset(
+        "paper",
+        _sizes(150_000, 150_000, 300_000),
+        jaxtag.training.PAPER_RECIPE,
+        600.0,
+        150_000,
+        10_000,
+    )
 
 
 def presets(window: PtWindow) -> dict[str, Preset]:
@@ -63,9 +64,16 @@ def presets(window: PtWindow) -> dict[str, Preset]:
     # Short runs need larger inputs than the paper's: 3 GeV to a unit for jets from 350 GeV.
     scale = round(3 * window.low / 350, 1)
     return {
-        "quick": Preset("quick", _sizes(14_000, 2_000, 6_000), recipe(epochs=10), scale),
+        "quick": Preset(
+            "quick", _sizes(14_000, 2_000, 6_000), recipe(epochs=10), scale, 6_000, 2_000
+        ),
         "standard": Preset(
-            "standard", _sizes(80_000, 8_000, 40_000), recipe(epochs=12, weight_decay=2e-4), scale
+            "standard",
+            _sizes(80_000, 8_000, 40_000),
+            recipe(epochs=12, weight_decay=2e-4),
+            scale,
+            20_000,
+            10_000,
         ),
         "paper": _paper(),
     }
@@ -74,18 +82,11 @@ def presets(window: PtWindow) -> dict[str, Preset]:
 def choose_preset(options: argparse.Namespace, window: PtWindow) -> Preset:
     """The named preset, with the options that replace parts of it."""
     preset = presets(window)[options.preset]
-    changes = {
-        name: value
-        for name in ("epochs", "learning_rate")
-        if (value := getattr(options, name)) is not None
-    }
-    preset = replace(preset, recipe=replace(preset.recipe, **changes))
-    if options.jets is None:
-        return preset
-    if options.jets < FEWEST_JETS:
-        raise jaxtag.JaxtagError(f"--jets must be at least {FEWEST_JETS}, not {options.jets}")
-    total = sum(preset.jets.values())
+    factor = size_factor(options, sum(preset.jets.values()))
     return replace(
         preset,
-        jets={split: round(jets * options.jets / total) for split, jets in preset.jets.items()},
+        recipe=chosen_recipe(options, preset.recipe),
+        jets={split: round(jets * factor) for split, jets in preset.jets.items()},
+        scan_jets=round(preset.scan_jets * factor),
+        extra_jets=round(preset.extra_jets * factor),
     )

@@ -7,10 +7,14 @@ import platformdirs
 
 def describe_device() -> str:
     """The device that JAX computes on, in words."""
-    device = jax.devices()[0]
-    if device.platform == "cpu":
-        return f"CPU ({loky.cpu_count()} cores)"
-    return f"{device.platform.upper()} ({device.device_kind})"
+    device, count = jax.devices()[0], jax.device_count()
+    kind = f"{loky.cpu_count()} cores" if device.platform == "cpu" else device.device_kind
+    return f"{device.platform.upper()} ({kind})" + (f", {count} devices" if count > 1 else "")
+
+
+def is_first_process() -> bool:
+    """Of a job's several processes, this one alone writes files."""
+    return jax.process_index() == 0
 
 
 def cache_compilations() -> None:

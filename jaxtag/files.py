@@ -1,16 +1,35 @@
 """Writing files whole or not at all, and naming the file when reading one fails."""
 
+import hashlib
 import os
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+
+import platformdirs
 
 from jaxtag.errors import JaxtagError
 
 PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
+FINGERPRINT_BYTES = 2**20
+
+
+def cache_folder() -> Path:
+    """``JAXTAG_DATA``, or else the user's cache folder."""
+    return Path(
+        os.environ.get("JAXTAG_DATA") or platformdirs.user_cache_path("jaxtag")
+    ).expanduser()
+
+
+def require_distinct(output: PathLike, inputs: Iterable[Path]) -> None:
+    if Path(output).exists() and any(
+        path.expanduser().exists() and path.expanduser().samefile(output) for path in inputs
+    ):
+        raise JaxtagError(f"{output} is an input: choose another name for the output")
 
 
 def make_writable_folder(folder: Path) -> None:
@@ -55,10 +74,33 @@ def reading(path: PathLike, *damage: type[Exception]) -> Iterator[None]:
         yield
     except JaxtagError as error:
         raise JaxtagError(f"cannot read {path}: {error}") from error
+    except MemoryError:
+        raise
     except faults as error:
         errno = getattr(error, "errno", None)
         cause = os.strerror(errno) if errno else f"it is damaged or of another kind ({error})"
         raise JaxtagError(f"cannot read {path}: {cause}") from error
+
+
+def fingerprint(path: Path) -> str:
+    """Tells files apart at once, by their size and their middle."""
+    with reading(path), path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size // 2 - FINGERPRINT_BYTES // 2, 0))
+        return hashlib.sha256(b"%d " % size + file.read(FINGERPRINT_BYTES)).hexdigest()[:16]
+
+
+def checksum(path: Path) -> str:
+    """A file's SHA-256. It is read again only if it has changed."""
+    with reading(path):
+        status = path.stat()
+        return _checksum(path, status.st_mtime_ns, status.st_size)
+
+
+@cache
+def _checksum(path: Path, *_: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def require_known_version(found: int, newest: int) -> None:

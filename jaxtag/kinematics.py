@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
+from jaxtag.deposit import deposit
 from jaxtag.jets import Jets
 
 
@@ -82,6 +83,24 @@ def _origin(particles: Momenta) -> list[Float[Array, ""]]:
     return [jnp.where(pt == pt.max(), x, -jnp.inf).max() for x in (y, phi)]
 
 
+def jet_axis(jet: Jets) -> tuple[Float[Array, ""], Float[Array, ""]]:
+    """The η and φ of the sum of one jet's three-momenta; zeros for an empty jet."""
+    jet = jet.zero_padded()
+    px, py, pz = (
+        (jet.pt * part).sum() for part in (jnp.cos(jet.phi), jnp.sin(jet.phi), jnp.sinh(jet.eta))
+    )
+    pt = safe_sqrt(px**2 + py**2)
+    return jnp.arcsinh(safe_divide(pz, pt)), jnp.arctan2(py, jnp.where(pt == 0, 1, px))
+
+
+def offsets_from_axis(
+    jet: Jets,
+) -> tuple[Float[Array, " constituents"], Float[Array, " constituents"]]:
+    """Δη and Δφ of one jet's constituents from its axis, and 0 for padding."""
+    jet, (eta, phi) = jet.zero_padded(), jet_axis(jet)
+    return jnp.where(jet.pt == 0, 0, jet.eta - eta), jnp.where(jet.pt == 0, 0, wrap(jnp.subtract(jet.phi, phi)))
+
+
 def combine(particles: Momenta, members: Bool[Array, "groups particles"]) -> Momenta:
     """The four-vector sum of each of a few groups of particles; zeros for an empty group."""
     return _combine(particles, lambda terms: (members * terms).sum(axis=1), lambda x: x[:, None])
@@ -91,7 +110,7 @@ def combine_by_label(particles: Momenta, label: Int[Array, " particles"], groups
     """`combine` for many groups, numbered from 0. A particle with another label is in none."""
     return _combine(
         particles,
-        lambda terms: jax.ops.segment_sum(terms[0], label, groups),
+        lambda terms: deposit(label, terms.T, groups)[:, 0],
         lambda x: x.take(label, mode="clip")[None],
     )
 

@@ -1,6 +1,7 @@
 """ROC curves, AUC and background rejection, with weights and statistical uncertainties."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -15,11 +16,43 @@ class Estimate(NamedTuple):
     value: float
     error: float
 
+    def minus(self, other: "Estimate") -> "Estimate":
+        """The difference from an independent estimate."""
+        return Estimate(self.value - other.value, float(np.hypot(self.error, other.error)))
+
+    def exceeds(self, value: float, sigmas: float = 2.0) -> bool:
+        return self.value - value > sigmas * self.error
+
+    def numbers(self, name: str) -> dict[str, float]:
+        """As two fields of ``metrics.json``."""
+        return {name: self.value, f"{name}_error": self.error}
+
+    @classmethod
+    def from_numbers(cls, numbers: Mapping[str, Any], name: str) -> "Estimate":
+        """The inverse of `numbers`. JSON has null in place of infinity."""
+        return cls(
+            *(np.inf if numbers[key] is None else numbers[key] for key in (name, f"{name}_error"))
+        )
+
     def __str__(self) -> str:
         if not np.isfinite(self.value):
             return "no background passes"
         digits = max(1 - int(np.floor(np.log10(self.error))), 0) if self.error > 0 else 4
         return f"{self.value:.{digits}f} ± {self.error:.{digits}f}"
+
+
+def mean_of(
+    values: ArrayLike, weights: ArrayLike | None = None, events: ArrayLike | None = None
+) -> Estimate:
+    """A weighted mean. Values are independent, except for those with the same number in ``events``."""
+    values = np.asarray(values, np.float64)
+    shares = np.ones_like(values) if weights is None else np.asarray(weights, np.float64)
+    shares = shares / shares.sum()
+    mean = float(np.sum(shares * values) / np.sum(shares))
+    pulls = shares * (values - mean)
+    if events is not None:
+        pulls = np.bincount(np.unique(events, return_inverse=True)[1], pulls)
+    return Estimate(mean, float(np.linalg.norm(pulls)))
 
 
 def signal_mask(labels: ArrayLike, jets: int) -> np.ndarray:
@@ -36,16 +69,15 @@ def signal_mask(labels: ArrayLike, jets: int) -> np.ndarray:
 
 
 class _Class:
-    """One class's share of weight, and of squared weight, at each distinct score, highest first."""
+    """One class's share of weight at each distinct score, highest first."""
 
     def __init__(self, level: np.ndarray, levels: int, weights: np.ndarray) -> None:
         if not weights.sum() > 0:
             raise JaxtagError("the weights of each class must have a positive sum")
         weights = weights / weights.sum()
         self.share = np.bincount(level, weights, levels)
-        self.square = np.bincount(level, weights**2, levels)
         self.efficiency = np.append(0, np.cumsum(self.share))
-        passed = np.append(0, np.cumsum(self.square))
+        passed = np.append(0, np.cumsum(np.bincount(level, weights**2, levels)))
         self.variance = (1 - self.efficiency) ** 2 * passed + self.efficiency**2 * (
             passed[-1] - passed
         )
@@ -68,18 +100,30 @@ class Roc:
         if (bad := np.isnan(scores) | ~np.isfinite(weights)).any():
             raise JaxtagError(f"jet {bad.argmax()} has a score or weight that is not a number")
         distinct, level = np.unique(-scores, return_inverse=True)
+        self._is_signal, self._level, self._weights = signal, level, weights
         self._signal = _Class(level[signal], len(distinct), weights[signal])
         self._background = _Class(level[~signal], len(distinct), weights[~signal])
 
     def auc(self) -> Estimate:
         """The chance that a signal jet outscores a background jet, with DeLong's error."""
-        signal, background = self._signal, self._background
-        area = background.share @ signal.above
-        variance = (
-            background.square @ (signal.above - area) ** 2
-            + signal.square @ (1 - background.above - area) ** 2
+        area, influence = self._area()
+        return Estimate(area, float(np.linalg.norm(influence)))
+
+    def auc_minus(self, other: "Roc") -> Estimate:
+        """The difference from other scores of the same jets. Most of the two errors cancels."""
+        if not np.array_equal(self._is_signal, other._is_signal):
+            raise JaxtagError("a paired difference needs scores of the same jets")
+        (area, influence), (other_area, other_influence) = self._area(), other._area()
+        return Estimate(area - other_area, float(np.linalg.norm(influence - other_influence)))
+
+    def _area(self) -> tuple[float, Float[np.ndarray, " jets"]]:
+        """The AUC, and how much each jet moves it."""
+        signal, level, weights = self._is_signal, self._level, self._weights
+        area = float(self._background.share @ self._signal.above)
+        beaten = np.where(signal, 1 - self._background.above[level], self._signal.above[level])
+        return area, (beaten - area) * weights / np.where(
+            signal, weights[signal].sum(), weights[~signal].sum()
         )
-        return Estimate(float(area), float(np.sqrt(variance)))
 
     def rejection(self, efficiency: float) -> Estimate:
         """1 / ε_B at a signal efficiency; infinite if no background passes."""
@@ -108,6 +152,10 @@ class Roc:
         after = np.searchsorted(reached, efficiency)
         fraction = (efficiency - reached[after - 1]) / (reached[after] - reached[after - 1])
         return np.asarray(values[after - 1] + fraction * (values[after] - values[after - 1]))
+
+    def mistag(self, efficiency: Float[np.ndarray, " points"]) -> Float[np.ndarray, " points"]:
+        """ε_B at each signal efficiency, from 0 to 1."""
+        return self._at(efficiency, self._background.efficiency)
 
     def summary(self) -> dict[str, Estimate]:
         """The three figures that top-tagging papers quote."""

@@ -1,24 +1,28 @@
 """`Tagger`: inputs, a model and its weights. One interface for networks and BDTs."""
 
+import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Float
-from numpy.typing import ArrayLike
 
 from jaxtag import __version__, training
-from jaxtag.bdt import GradientBoosting
+from jaxtag.bdt import Booster, GradientBoosting, XGBoost
+from jaxtag.bdt.forest import Rows
+from jaxtag.data.spool import Spool
 from jaxtag.data.tensors import read_tensors, write_tensors
 from jaxtag.errors import JaxtagError, counting_jets_from
 from jaxtag.files import PathLike
-from jaxtag.inputs import FeatureInputs, ImageInputs
+from jaxtag.inputs import FeatureInputs, ImageInputs, Inputs, ParticleImageInputs, SequenceInputs
 from jaxtag.jets import Jets, is_traced
-from jaxtag.metrics import signal_mask
-from jaxtag.models import ConvNet
+from jaxtag.labelled import Labelled, block_size, in_blocks
+from jaxtag.models import FCN, GRU, ConvNet, variables
+from jaxtag.prefetching import prefetched
 from jaxtag.progress import Report, silent
 
 FORMAT = ("tagger", 1)
@@ -26,34 +30,45 @@ FORMAT = ("tagger", 1)
 PARTS: dict[str, Any] = {
     "images": ImageInputs,
     "features": FeatureInputs,
+    "particle_images": ParticleImageInputs,
+    "sequences": SequenceInputs,
     "convnet": ConvNet,
+    "fcn": FCN,
+    "gru": GRU,
     "gradient_boosting": GradientBoosting,
+    "xgboost": XGBoost,
 }
-JETS_PER_BLOCK = 2**14  # bounds the memory of scoring
-
-
-class Labelled(NamedTuple):
-    """Jets with labels of 1 for signal and 0 for background."""
-
-    jets: Jets
-    labels: ArrayLike
-
-    def of_class(self, label: int) -> Jets:
-        return self.jets[np.asarray(self.labels) == label]
+READS: dict[type, type] = {
+    ConvNet: ImageInputs,
+    FCN: ParticleImageInputs,
+    GRU: SequenceInputs,
+    GradientBoosting: FeatureInputs,
+    XGBoost: FeatureInputs,
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Tagger:
     """An untrained tagger is its inputs and model; `fit` returns a trained one."""
 
-    inputs: ImageInputs | FeatureInputs
-    model: ConvNet | GradientBoosting
+    inputs: Inputs
+    model: Any
     weights: Any = field(default=None, repr=False)
     provenance: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        if isinstance(self.model, ConvNet) != isinstance(self.inputs, ImageInputs):
-            raise JaxtagError("a ConvNet needs ImageInputs, and a BDT needs FeatureInputs")
+        if type(self.model) not in READS:
+            raise JaxtagError(
+                f"a tagger's model is one of {', '.join(kind.__name__ for kind in READS)}"
+            )
+        if not isinstance(self.inputs, needed := READS[type(self.model)]):
+            raise JaxtagError(f"{type(self.model).__name__} needs {needed.__name__}")
+        if (
+            isinstance(self.inputs, SequenceInputs)
+            and self.model.output == "sequence"
+            and not self.inputs.length
+        ):
+            raise JaxtagError("a GRU with output='sequence' needs SequenceInputs of a fixed length")
 
     def fit(
         self,
@@ -65,69 +80,133 @@ class Tagger:
         checkpoint: PathLike | None = None,
         report: Report = silent,
     ) -> "Tagger":
-        """Train. Only networks use ``validation``, to choose the epoch, and ``recipe`` and ``checkpoint``."""
-        started, examples = monotonic(), self._examples(*train)
-        record: dict[str, Any] = {
-            "jaxtag": __version__,
-            "seed": seed,
-            "train_jets": len(examples.labels),
-        }
-        if isinstance(self.model, GradientBoosting):
-            weights = self.model.fit(
-                examples.inputs, np.asarray(examples.labels), seed=seed, report=report
+        """Train, with both classes weighing the same.
+
+        Only networks use ``validation``, to choose the epoch, and ``recipe`` and ``checkpoint``.
+        """
+        return self.fit_seeds(
+            train, validation, recipe=recipe, seeds=[seed], checkpoint=checkpoint, report=report
+        )[0]
+
+    def fit_seeds(
+        self,
+        train: Labelled,
+        validation: Labelled | None = None,
+        *,
+        recipe: training.Recipe = training.Recipe(),
+        seeds: Sequence[int],
+        checkpoint: PathLike | None = None,
+        report: Report = silent,
+    ) -> list["Tagger"]:
+        """`fit` for each seed. Networks train together, under ``vmap``."""
+        started = monotonic()
+        if isinstance(self.model, Booster):
+            loss_weights, table = (
+                train.loss_weights(),
+                np.concatenate(list(self._encoded(train.jets))),
             )
+            rows = Rows(table, np.asarray(train.labels, np.int32), loss_weights, train.events)
+            results = [self.model.fit(rows, seed=seed, report=report) for seed in seeds]
         elif validation is None:
             raise JaxtagError("a network needs validation jets, to choose its best epoch")
         else:
-            weights, train_loss, validation_loss = training.fit(
+            fits = training.fit(
                 self.model,
                 recipe,
-                examples,
-                self._examples(*validation),
-                seed=seed,
+                *(
+                    self._examples(data, recipe.batch_size, seeds[0])
+                    for data in (train, validation)
+                ),
+                expander=self.inputs,
+                seeds=seeds,
                 checkpoint=Path(checkpoint) if checkpoint else None,
                 report=report,
             )
-            record |= {
-                "recipe": asdict(recipe),
-                "train_loss": train_loss,
-                "validation_loss": validation_loss,
-            }
-        record["seconds"] = round(monotonic() - started, 1)
-        return replace(self, weights=weights).with_provenance(**record)
+            results = [
+                (
+                    x.weights,
+                    {
+                        "recipe": asdict(recipe),
+                        "train_loss": x.train_loss,
+                        "validation_loss": x.validation_loss,
+                    },
+                )
+                for x in fits
+            ]
+        shared = {
+            "jaxtag": __version__,
+            "train_jets": len(train.jets),
+            "seconds": round((monotonic() - started) / len(seeds), 1),
+        }
+        return [
+            replace(self, weights=weights).with_provenance(seed=seed, **shared, **record)
+            for seed, (weights, record) in zip(seeds, results, strict=True)
+        ]
 
     def with_provenance(self, **facts: Any) -> "Tagger":
         """The same tagger, with more JSON values on record."""
         return replace(self, provenance=self.provenance | facts)
 
-    def _examples(self, jets: Jets, labels: ArrayLike) -> training.Examples:
-        signal: Any = signal_mask(labels, len(jets)).astype(np.int32)
-        return training.Examples(self.inputs(jets), signal)
+    def _examples(
+        self, data: Labelled, batch_size: int, seed: int
+    ) -> training.Examples | training.Stream:
+        jets, weights, labels = data.jets, data.loss_weights(), np.asarray(data.labels, np.int32)
 
-    def score(self, jets: Jets) -> Float[np.ndarray, " jets"]:
+        def examples(rows: Any, block: Jets) -> training.Examples:
+            return training.Examples(
+                self.inputs.encode(block), labels[rows], None if weights is None else weights[rows]
+            )
+
+        if not isinstance(jets, Spool):
+            return examples(slice(None), jets)
+        size = block_size(jets, batch_size)
+        if len(jets) <= size:
+            return examples(*next(jets.blocks(size)))
+
+        def blocks(epoch: int | None) -> Iterator[training.Examples]:
+            return prefetched(
+                examples(*x) for x in jets.blocks(size, None if epoch is None else (seed, epoch))
+            )
+
+        identity = (
+            jets.checksum,
+            *(zlib.crc32(x.data) for x in (labels, weights) if x is not None),
+        )
+        return training.Stream(len(jets), blocks, examples(*next(jets.blocks(1))), identity)
+
+    def _encoded(self, jets: Jets | Spool) -> Iterator[Any]:
+        for rows, block in in_blocks(jets):
+            with counting_jets_from(int(rows[:1].sum())):
+                encoded = self.inputs.encode(block)
+            yield encoded
+
+    def score(self, jets: Jets | Spool) -> Float[np.ndarray, " jets"]:
         """Each jet's signal probability, in order."""
-        self._require_weights()
+        self.require_weights()
         if is_traced(jets):
             raise JaxtagError(
-                "Tagger.score works outside jit; inside, apply tagger.model to images"
+                "Tagger.score works outside jit; inside, apply tagger.model to its inputs"
             )
-        if jets.pt.ndim == 1:
+        if isinstance(jets, Jets) and jets.pt.ndim == 1:
             return np.asarray(self.score(jets[None])[0])
-        scores = []
-        for start in range(0, max(len(jets), 1), JETS_PER_BLOCK):
-            with counting_jets_from(start):
-                scores.append(self._predict(self.inputs(jets[start : start + JETS_PER_BLOCK])))
-        return np.concatenate(scores)
+        return np.concatenate([self._predict(encoded) for encoded in self._encoded(jets)])
 
-    def _predict(self, inputs: np.ndarray) -> Float[np.ndarray, " jets"]:
-        if isinstance(self.model, GradientBoosting):
-            return self.model.predict(self.weights, inputs)
-        return training.predict(self.model, self.weights, inputs)
+    def _predict(self, encoded: Any) -> Float[np.ndarray, " jets"]:
+        if isinstance(self.model, Booster):
+            return self.model.predict(self.weights, encoded)
+        return training.predict(self.model, self.weights, encoded, self.inputs)
 
     def save(self, path: PathLike) -> None:
         """Write one file, without pickle, that holds all that scoring needs."""
-        self._require_weights()
+        self.require_weights()
         write_tensors(path, *FORMAT, flatten_dict(self.weights, sep="/"), self.describe())
+
+    def parameter_count(self) -> int:
+        """How many numbers training has set: a network's parameters, or a BDT's cuts and leaves."""
+        self.require_weights()
+        if isinstance(self.model, Booster):
+            return int(np.count_nonzero(self.weights["value"]))
+        return sum(x.size for x in flatten_dict(variables(self.weights)["params"]).values())
 
     def describe(self) -> dict[str, Any]:
         """Everything but the weights, as JSON values."""
@@ -150,7 +229,7 @@ class Tagger:
             raise JaxtagError(f"cannot read {path}: it needs a newer jaxtag ({error})") from error
         return cls(inputs, model, unflatten_dict(arrays, sep="/"), description["provenance"])
 
-    def _require_weights(self) -> None:
+    def require_weights(self) -> None:
         if self.weights is None:
             raise JaxtagError("this tagger is not trained: use the one that fit returns")
 

@@ -4,7 +4,7 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
 from jaxtag import JaxtagError
-from jaxtag.metrics import Roc
+from jaxtag.metrics import Roc, mean_of
 
 
 def gaussians(rng, jets):
@@ -59,3 +59,20 @@ def test_a_negative_weight_cancels_a_jet(rng):
 def test_bad_input_is_refused(labels, scores, cause):
     with pytest.raises(JaxtagError, match=cause):
         Roc(labels, scores)
+
+
+def test_a_paired_difference_has_the_spread_of_repeated_samples(rng):
+    labels, differences = np.arange(400) % 2, []
+    for _ in range(300):
+        scores = rng.normal(labels)
+        differences.append(Roc(labels, scores).auc_minus(Roc(labels, rng.normal(scores, 0.4))))
+    values, errors = np.transpose(differences)
+    assert errors.mean() == pytest.approx(values.std(), rel=0.15)
+    assert errors.mean() < Roc(labels, scores).auc().error / 2
+
+
+def test_jets_of_one_event_do_not_shrink_a_means_error(rng):
+    values = rng.normal(size=100)
+    assert mean_of(np.repeat(values, 2), events=np.arange(200) // 2) == pytest.approx(
+        mean_of(values)
+    )

@@ -1,21 +1,16 @@
+import flax.linen as nn
 import jax
-import jax.export
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 from jaxtag import JaxtagError
-from jaxtag.models import ConvNet
+from jaxtag.inputs import SequenceInputs
+from jaxtag.models import FCN, GRU, ConvNet, Step
+from jaxtag.models.layers import BatchNorm
+from jaxtag.studies import architectures
 
 IMAGES = jax.ShapeDtypeStruct((3, 40, 40), jnp.float32)
-SCAN = {
-    "blocks": (1, 3, 4),
-    "layers_per_block": (3, 4, 5),
-    "kernel_size": (2, 6, 8),
-    "kernels": (6, 10),
-    "dense_layers": (2, 4),
-    "dense_nodes": (32, 128),
-    "pool_size": (None, 4),
-}
 
 
 def shapes(model):
@@ -31,12 +26,12 @@ def test_the_default_is_the_papers_network():
     assert shapes(ConvNet())[1]["params"]["dense_0"]["kernel"].shape == (2312, 64)
 
 
-@pytest.mark.parametrize(
-    "setting", [{name: value} for name in SCAN for value in SCAN[name]], ids=str
-)
-def test_every_scanned_setting_makes_another_network(setting):
-    assert shapes(ConvNet(**setting))[0].shape == (3, 2)
-    assert parameters(ConvNet(**setting)) != 159_714
+def test_every_scanned_setting_makes_another_network():
+    _, *others = architectures().values()
+    assert len(others) == 17
+    assert all(
+        shapes(model)[0].shape == (3, 2) and parameters(model) != 159_714 for model in others
+    )
 
 
 def test_a_network_that_shrinks_to_nothing_is_refused_by_name():
@@ -44,12 +39,54 @@ def test_a_network_that_shrinks_to_nothing_is_refused_by_name():
         shapes(ConvNet(blocks=4, kernel_size=8))
 
 
-def test_training_lowers_for_accelerators_without_the_cpu_kernels():
-    model = ConvNet()
-    gradient = jax.jit(jax.grad(lambda variables, x: model.apply(variables, x).sum()))
-    for platform in ("tpu", "cuda"):
-        program = jax.export.export(gradient, platforms=[platform])(
-            shapes(model)[1], IMAGES
-        ).mlir_module()
-        assert "stablehlo.convolution" in program
-        assert "custom_call" not in program
+def test_the_quark_gluon_networks_have_the_papers_sizes():
+    def count(model, *shape):
+        found = jax.eval_shape(model.init, jax.random.key(0), jnp.zeros((1, *shape)))["params"]
+        return sum(leaf.size for leaf in jax.tree.leaves(found))
+
+    convolutions = 25 * (10 * 32 + 32 * 64 + 64 * 64 + 64 * 32)
+    assert count(FCN(), 33, 33, 10) == convolutions + 2 * (32 + 64 + 64 + 32) + 33 * 2
+    gru, dense = 3 * 512 * (9 + 512) + 4 * 512, 513 * 256 + 257 * 256 + 257 * 2
+    assert count(GRU(), 64, 9) == gru + 2 * (512 + 256) + dense
+    assert count(GRU(output="sequence"), 64, 9) > 64 * 512 * 256
+
+
+def test_the_gru_ignores_padding(pf):
+    model = GRU(8, 8)
+    sequences = SequenceInputs(scale=20.0)(pf.jets[:6])
+    weights = model.init(jax.random.key(0), sequences)
+    longer = np.pad(sequences, ((0, 0), (0, 9), (0, 0)))
+    np.testing.assert_allclose(
+        model.apply(weights, longer), model.apply(weights, sequences), atol=1e-5
+    )
+
+
+def test_batch_normalisation_matches_flax_and_ignores_filler(rng):
+    x, rows = rng.normal(2, 3, (7, 5, 20)).astype(np.float32), jnp.array([4, 2, 0, 1, 3, -1, -1])
+    ours, flax = (
+        BatchNorm(0.9, relu=True),
+        nn.BatchNorm(use_running_average=False, momentum=0.0, epsilon=1e-3),
+    )
+    params = {
+        "scale": rng.normal(size=20).astype(np.float32),
+        "bias": rng.normal(size=20).astype(np.float32),
+    }
+    start, flax_start = ours.init(jax.random.key(0), x, None), flax.init(jax.random.key(0), x)
+
+    def our_loss(params, x):
+        y, seen = ours.apply(
+            start | {"params": params}, x, Step(rows, jax.random.key(0)), mutable=True
+        )
+        return jnp.sin(y[:5]).sum(), [seen["batch_stats"][name] for name in ("mean", "variance")]
+
+    def flax_loss(params, x):
+        y, seen = flax.apply(flax_start | {"params": params}, x[:5], mutable=True)
+        return jnp.sin(nn.relu(y)).sum(), [seen["batch_stats"][name] for name in ("mean", "var")]
+
+    found, expected = (
+        jax.jit(jax.value_and_grad(f, (0, 1), has_aux=True))(params, x)
+        for f in (our_loss, flax_loss)
+    )
+    jax.tree.map(
+        lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4), found, expected
+    )

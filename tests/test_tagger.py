@@ -2,10 +2,12 @@ import pickle
 
 import numpy as np
 import pytest
+import xgboost
 from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.utils.class_weight import compute_sample_weight
 
 from jaxtag import JaxtagError, Labelled, Tagger
-from jaxtag.bdt import GradientBoosting
+from jaxtag.bdt import GradientBoosting, XGBoost
 from jaxtag.data.tensors import write_tensors
 from jaxtag.inputs import FeatureInputs, ImageInputs
 from jaxtag.metrics import Roc
@@ -35,10 +37,11 @@ def taggers(splits):
 
 
 def test_the_bdt_scores_as_scikit_learn_does(taggers, splits, fat):
+    weights = compute_sample_weight("balanced", splits[0].labels).astype(np.float32)
     classifier = GradientBoostingClassifier(
         n_estimators=200, max_depth=2, learning_rate=0.1, subsample=0.9, random_state=0
     )
-    expected = classifier.fit(FEATURES(splits[0].jets), splits[0].labels).predict_proba(
+    expected = classifier.fit(FEATURES(splits[0].jets), splits[0].labels, weights).predict_proba(
         FEATURES(fat.jets)
     )
     np.testing.assert_allclose(taggers["bdt"].score(fat.jets), expected[:, 1], atol=1e-5)
@@ -86,3 +89,28 @@ def test_misuse_is_explained(fat):
         Tagger(FEATURES, GradientBoosting()).score(fat.jets)
     with pytest.raises(JaxtagError, match="one class"):
         Tagger(FEATURES, GradientBoosting()).fit(Labelled(fat.jets, np.ones(1200)))
+
+
+def test_the_searched_bdt_scores_as_xgboost_does(splits, fat):
+    tagger = Tagger(FEATURES, XGBoost(candidates=4)).fit(splits[0], seed=2)
+    chosen = dict(tagger.provenance["chosen"])
+    assert 10 <= chosen["trees"] <= 100
+    classifier = xgboost.XGBClassifier(n_estimators=chosen.pop("trees"), base_score=0.5, **chosen)
+    classifier.fit(
+        FEATURES(splits[0].jets), splits[0].labels, sample_weight=splits[0].loss_weights()
+    )
+    np.testing.assert_allclose(
+        tagger.score(fat.jets), classifier.predict_proba(FEATURES(fat.jets))[:, 1], atol=1e-5
+    )
+
+
+def test_classes_weigh_the_same_and_negative_weights_need_a_choice(fat):
+    data = Labelled(fat.jets[:4], [1, 0, 0, 0], np.array([5.0, 1, -1, 2]))
+    with pytest.raises(JaxtagError, match="1 jets have negative weights"):
+        data.without_negative_weights("refuse").loss_weights()
+    np.testing.assert_allclose(
+        data.without_negative_weights("absolute").loss_weights(), [2, 0.5, 0.5, 1]
+    )
+    np.testing.assert_allclose(
+        data.without_negative_weights("drop").loss_weights(), [2, 2 / 3, 0, 4 / 3]
+    )

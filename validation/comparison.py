@@ -1,4 +1,4 @@
-"""Comparing the mean observables of two samples of fat jets."""
+"""Comparing the mean observables of two samples of jets."""
 
 import numpy as np
 
@@ -18,9 +18,13 @@ def means(jets: jaxtag.Jets) -> dict[str, Estimate]:
 
 
 def differences(ours: jaxtag.Jets, theirs: jaxtag.Jets) -> dict[str, str]:
+    return shifts(means(ours), means(theirs))
+
+
+def shifts(ours: dict[str, Estimate], theirs: dict[str, Estimate]) -> dict[str, str]:
     """How far each of our means is from theirs."""
-    shifts = {}
-    for (name, a), b in zip(means(ours).items(), means(theirs).values(), strict=True):
+    found = {}
+    for (name, a), b in zip(ours.items(), theirs.values(), strict=True):
         error = np.hypot(a.error / a.value, b.error / b.value)
-        shifts[name] = f"{100 * (a.value / b.value - 1):+.1f} ± {error:.1%}"
-    return shifts
+        found[name] = f"{100 * (a.value / b.value - 1):+.1f} ± {error:.1%}"
+    return found

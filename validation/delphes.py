@@ -11,7 +11,7 @@ from experiments import deeptop
 from experiments.deeptop_presets import presets
 from jaxtag.cli.running import print_table
 from jaxtag.metrics import Roc
-from jaxtag.simulation import Calorimeter, PtWindow, Sample
+from jaxtag.simulation import SPLITS, Calorimeter, PtWindow, Request, Sample, simulate
 from validation.comparison import differences
 
 
@@ -31,7 +31,12 @@ def main() -> None:
     detector = replace(Calorimeter(), min_tower_energy=0)  # the reference has no such threshold
     samples = [Sample(process, window, options.seed, detector) for process in ("top", "qcd")]
     preset = presets(window)["quick"]
-    train, validation, test = deeptop.simulate(samples, preset, workers=None)
+    train, validation, test = (
+        jaxtag.Labelled.from_tables(
+            *simulate([Request(x, preset.jets[split], split) for x in samples])
+        )
+        for split in SPLITS
+    )
 
     shifts = {
         name: differences(train.of_class(label), delphes.of_class(label))

@@ -1,48 +1,60 @@
-"""Describe a jaxtag jet file or a .tagger file."""
+"""Describe a file of jets, or a tagger."""
 
 import argparse
 import json
 from pathlib import Path
 from typing import Any
 
+from jaxtag.cli.reading import add_format_arguments, read_options
+from jaxtag.files import reading
+
 LONGEST_LIST = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE")
+    add_format_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    facts = _tagger(options.file) if options.file.suffix == ".tagger" else _jet_file(options.file)
+    with reading(options.file), options.file.open("rb") as file:
+        is_tagger = file.read(10)[8:] == b'{"'  # safetensors begins with its JSON header's length
+    facts = _tagger(options.file) if is_tagger else _jet_file(options)
     for name, value in facts.items():
-        if isinstance(value, list) and len(value) > LONGEST_LIST:
+        if isinstance(value, list) and len(value) > LONGEST_LIST and not isinstance(value[0], str):
             value = f"{len(value):,} values, from {value[0]} to {value[-1]}"
         print(f"{name:<16}", value if isinstance(value, str) else json.dumps(value))
 
 
-def _jet_file(path: Path) -> dict[str, Any]:
+def _jet_file(options: argparse.Namespace) -> dict[str, Any]:
     import numpy as np
 
-    from jaxtag.data import read_jets
+    from jaxtag.data import JetFile
+    from jaxtag.data.classes import describe_classes
 
-    table = read_jets(path)
-    facts = {"jets": f"{len(table):,}", "columns": ", ".join([*table.constituents, *table.columns])}
-    if len(table):
-        jet = np.repeat(np.arange(len(table)), table.count)
-        pt, phi = table.constituents["pt"], table.constituents["phi"]
-        jet_pt = np.hypot(
-            *(np.bincount(jet, pt * part(phi), len(table)) for part in (np.cos, np.sin))
+    with JetFile(options.file, read_options(options)) as file:
+        parts = []
+        for chunk in file:
+            table = chunk.table
+            parts.append(table.columns | {"_count": table.count, "_pt": table.jet_pt_eta()[0]})
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    count, pt = columns["_count"], columns["_pt"]
+    facts = {
+        "format": file.format,
+        "jets": f"{len(count):,}",
+        "columns": ", ".join([*table.constituents, *table.columns]),
+        "constituents": f"{count.sum():,}: {count.min()} to {count.max()} a jet, mean {count.mean():.1f}",
+        "jet pT": f"{pt.min():.1f} to {pt.max():.1f} GeV, mean {pt.mean():.1f}",
+    }
+    if "label" in columns:
+        facts["labels"] = describe_classes(columns["label"], file.classes)
+    if (weight := columns.get("weight")) is not None:
+        facts["weights"] = (
+            f"{weight.min():g} to {weight.max():g}, sum {weight.sum():g}, {(weight < 0).sum():,} negative"
         )
-        facts["constituents"] = (
-            f"{table.count.min()} to {table.count.max()} a jet, mean {table.count.mean():.1f}"
-        )
-        facts["jet pT"] = f"{jet_pt.min():.1f} to {jet_pt.max():.1f} GeV, mean {jet_pt.mean():.1f}"
-    if "label" in table.columns:
-        labels, counts = np.unique(table.columns["label"], return_counts=True)
-        facts["labels"] = ", ".join(
-            f"{count:,} of {label}" for label, count in zip(labels, counts, strict=True)
-        )
-    return facts | table.provenance
+    if +file.notes:
+        facts["notes"] = "; ".join(f"{count:,} {note}" for note, count in (+file.notes).items())
+    return facts | file.provenance
 
 
 def _tagger(path: Path) -> dict[str, Any]:

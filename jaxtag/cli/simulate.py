@@ -1,58 +1,103 @@
-"""Simulate fat jets with Pythia 8 and a calorimeter."""
+"""Simulate jets with Pythia 8 and a fast detector."""
 
 import argparse
+from pathlib import Path
 
+from jaxtag.cli.hosts import add_worker_arguments, parse_share, simulate_with
 from jaxtag.cli.output import add_output_argument, prepare_output, set_aside
-from jaxtag.simulation.samples import (
-    PROCESSES,
+from jaxtag.errors import JaxtagError
+from jaxtag.simulation import (
     SPLITS,
     Calorimeter,
     GenerationCuts,
     PtWindow,
+    QuarkGluonSample,
     Sample,
 )
 
+FAT_JET_OPTIONS = {
+    "min_tower_energy": f"the tower threshold in GeV (default: {Calorimeter.min_tower_energy})",
+    "parton_cut": f"the lowest parton pT, as a fraction of LOW (default: {GenerationCuts.parton})",
+    "cone_cut": f"the early veto, as a fraction of LOW; 0 is off (default: {GenerationCuts.cone})",
+    "mass": "of the top or W′ in GeV (default: 173)",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("sample", choices=PROCESSES)
-    parser.add_argument("--pt", required=True, metavar="LOW-HIGH", help="the jet pT window in GeV")
-    parser.add_argument("--jets", type=int, required=True, metavar="N")
-    add_output_argument(parser, "jets.h5")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
-    parser.add_argument(
-        "--split",
-        choices=SPLITS,
-        default="train",
-        help="splits share no event (default: %(default)s)",
+    add = parser.add_argument
+    add("sample", choices=[*Sample.processes, *QuarkGluonSample.processes])
+    add(
+        "--pt",
+        required=True,
+        metavar="LOW-HIGH",
+        help="the fat jets' window, or a quark/gluon bin, in GeV",
     )
-    parser.add_argument("--workers", type=int, metavar="N", help="default: all cores")
-    for flag, default, meaning in (
-        ("--min-tower-energy", Calorimeter.min_tower_energy, "the tower threshold in GeV"),
-        ("--parton-cut", GenerationCuts.parton, "the lowest parton pT, as a fraction of LOW"),
-        ("--cone-cut", GenerationCuts.cone, "the early veto, as a fraction of LOW; 0 is off"),
-    ):
-        parser.add_argument(
-            flag, type=float, default=default, metavar="X", help=f"{meaning} (default: {default})"
-        )
+    add(
+        "--jets",
+        type=int,
+        metavar="N",
+        help="without it, --lhe gives the jets of all of its events",
+    )
+    add_output_argument(parser, "jets.h5")
+    add("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+    add("--split", choices=SPLITS, help="splits share no event (default: train)")
+    add(
+        "--shard",
+        metavar="I/N",
+        help="for batch systems: simulate only share I of N, counted from 0",
+    )
+    add_worker_arguments(parser)
+    fat = parser.add_argument_group(f"for {', '.join(Sample.processes)}")
+    for name, meaning in FAT_JET_OPTIONS.items():
+        fat.add_argument(_flag(name), type=float, metavar="X", help=meaning)
+    parser.add_argument_group("for the quark/gluon samples").add_argument(
+        "--lhe", type=Path, metavar="FILE", help="the hard process, as .lhe or .lhe.gz"
+    )
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _sample(options: argparse.Namespace) -> Sample | QuarkGluonSample:
+    common = (options.sample, PtWindow.parse(options.pt), options.seed)
+    given = {
+        name: x for name in (*FAT_JET_OPTIONS, "lhe") if (x := getattr(options, name)) is not None
+    }
+    is_fat = options.sample in Sample.processes
+    if misplaced := [name for name in given if (name in FAT_JET_OPTIONS) != is_fat]:
+        raise JaxtagError(f"{_flag(misplaced[0])} does not apply to {options.sample}")
+    if not is_fat:
+        return QuarkGluonSample(*common, lhe=options.lhe)
+    return Sample(
+        *common,
+        Calorimeter(min_tower_energy=given.get("min_tower_energy", Calorimeter.min_tower_energy)),
+        cuts=GenerationCuts(
+            given.get("parton_cut", GenerationCuts.parton),
+            given.get("cone_cut", GenerationCuts.cone),
+        ),
+        mass=options.mass,
+    )
 
 
 def run(options: argparse.Namespace) -> None:
-    from jaxtag.data import write_jets
-    from jaxtag.progress import progress_bar
-    from jaxtag.simulation import Request, simulate
+    from jaxtag.data import JetTable, write_jets
+    from jaxtag.simulation.cache import MAX_JETS, Request
 
-    sample = Sample(
-        options.sample,
-        PtWindow.parse(options.pt),
-        options.seed,
-        Calorimeter(min_tower_energy=options.min_tower_energy),
-        cuts=GenerationCuts(options.parton_cut, options.cone_cut),
-    )
-    output = prepare_output(options.output)
-    with progress_bar("Simulating") as report:
-        (table,) = simulate(
-            [Request(sample, options.jets, options.split)], workers=options.workers, report=report
+    sample = _sample(options)
+    if options.jets is None and not options.lhe:
+        raise JaxtagError("say how many jets to simulate, with --jets N")
+    whole_file = options.jets is None and options.split is None
+    splits = SPLITS if whole_file else (options.split or SPLITS[0],)
+    output = prepare_output(options.output, inputs=[options.lhe] if options.lhe else [])
+    index, count = share = parse_share(options.shard or "0/1")
+    jets = MAX_JETS if options.jets is None else (options.jets + count - 1 - index) // count
+    tables = simulate_with(options, [Request(sample, jets, split, share) for split in splits])
+    table = JetTable.concatenate(tables, sample.describe()) if whole_file else tables[0]
+    if options.lhe and options.jets and len(table) < jets:
+        print(
+            f"The {splits[0]} split of {options.lhe} has no more jets; without --jets, all splits are used"
         )
-    with set_aside(output):
-        write_jets(output, table)
+    with set_aside(output) as new:
+        write_jets(new, table)
     print(f"Wrote {len(table):,} jets to {output}")

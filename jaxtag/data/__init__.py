@@ -1,7 +1,5 @@
-"""Jets at rest: tables of constituents, and the HDF5 files that hold them."""
+"""Jets at rest: tables of constituents, and the files that hold them."""
 
-from jaxtag.data.columns import write_columns
-from jaxtag.data.hdf5 import read_jets, write_jets
-from jaxtag.data.table import JetTable
+import lazy_loader
 
-__all__ = ["JetTable", "read_jets", "write_columns", "write_jets"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,8 +1,8 @@
 """Writing one row per jet, in the format that a file's suffix names."""
 
 import csv
+import zipfile
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,12 @@ ROWS_PER_WRITE = 2**14
 
 
 def _npz(path: Path, columns: Columns) -> None:
-    with path.open("wb") as file:
-        np.savez(file, **columns)
+    with zipfile.ZipFile(
+        path, "w"
+    ) as archive:  # np.savez would take some names for its own options
+        for name, values in columns.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(values), allow_pickle=False)
 
 
 def _hdf5(path: Path, columns: Columns) -> None:
@@ -59,8 +63,6 @@ def check_format(path: Path) -> None:
     """Refuse a name that `write_columns` could not serve."""
     if path.suffix.lower() not in WRITERS:
         raise JaxtagError(f"cannot write {path}: its name must end in one of {', '.join(WRITERS)}")
-    if path.suffix.lower() == ".parquet" and not find_spec("pyarrow"):
-        raise JaxtagError("writing Parquet needs pyarrow: pip install pyarrow")
 
 
 def write_columns(path: Path, columns: Columns) -> None:

@@ -1,6 +1,8 @@
 """The jaxtag jet file, described in ``data/README.md``."""
 
 import json
+from collections.abc import Iterable
+from typing import Any
 
 import h5py
 import numpy as np
@@ -10,47 +12,61 @@ from jaxtag.errors import JaxtagError
 from jaxtag.files import PathLike, atomic_path, reading, require_known_version
 
 FORMAT, VERSION = b"jaxtag-jets", 1
-CHUNK = 2**16
+SMALLEST_CHUNK, LARGEST_CHUNK = 2**8, 2**16
 
 
 def write_jets(path: PathLike, table: JetTable) -> None:
     """Write a table atomically, with checksums on everything in it."""
-    arrays = {
-        "provenance": np.frombuffer(json.dumps(table.provenance).encode(), np.uint8),
-        "count": table.count,
-        **{f"constituents/{name}": values for name, values in table.constituents.items()},
-        **{f"jets/{name}": values for name, values in table.columns.items()},
-    }
+    write_tables(path, [table], table.provenance)
+
+
+def write_tables(path: PathLike, tables: Iterable[JetTable], provenance: dict[str, Any]) -> int:
+    """Write tables of the same columns one after another, and return the number of jets."""
     # HDF5 checksums its own structures from format 1.10 on, and the data with Fletcher-32.
     with (
         atomic_path(path) as temporary,
         h5py.File(temporary, "w", libver=("v110", "v110"), locking=False) as file,
     ):
+
+        def append(name: str, values: np.ndarray) -> None:
+            if name not in file:
+                chunks = (min(max(len(values), SMALLEST_CHUNK), LARGEST_CHUNK),)
+                file.create_dataset(
+                    name, (0,), values.dtype, chunks=chunks, maxshape=(None,), fletcher32=True
+                )
+            dataset = file[name]
+            dataset.resize((len(dataset) + len(values),))
+            dataset[len(dataset) - len(values) :] = values
+
         file.attrs.update(format=np.bytes_(FORMAT), version=VERSION)
         file.create_group("jets")
-        for name, values in arrays.items():
-            chunks = (min(max(len(values), 1), CHUNK),)
-            file.create_dataset(name, data=values, chunks=chunks, maxshape=(None,), fletcher32=True)
+        append("provenance", np.frombuffer(json.dumps(provenance).encode(), np.uint8))
+        for table in tables:
+            append("count", table.count)
+            for group, columns in ("constituents", table.constituents), ("jets", table.columns):
+                for name, values in columns.items():
+                    append(f"{group}/{name}", values)
+        return len(file["count"])
 
 
-def is_jet_file(path: PathLike) -> bool:
-    """Whether a file says that it is in this format."""
-    with reading(path):
-        if not h5py.is_hdf5(path):
-            return False
-        with h5py.File(path, "r", locking=False) as file:
-            return np.array_equal(file.attrs.get("format", b""), FORMAT)
+def is_ours(file: h5py.File) -> bool:
+    return np.array_equal(file.attrs.get("format", b""), FORMAT)
 
 
-def read_jets(path: PathLike) -> JetTable:
-    """Read a whole file. Damage of any kind is an error that names the file."""
+def provenance_of(file: h5py.File) -> dict[str, Any]:
+    """Also checks that this jaxtag knows the file's version."""
+    require_known_version(file.attrs["version"], VERSION)
+    return dict(json.loads(file["provenance"][:].tobytes()))
+
+
+def read_jet_file(path: PathLike) -> JetTable:
+    """Read a whole file as it was written. Damage of any kind is an error that names the file."""
     with reading(path), h5py.File(path, "r", locking=False) as file:
-        if file.attrs.get("format") != FORMAT:
+        if not is_ours(file):
             raise JaxtagError("it is not a jaxtag jet file")
-        require_known_version(file.attrs["version"], VERSION)
-        return JetTable(
-            file["count"][:],
-            {name: file["constituents"][name][:] for name in file["constituents"]},
-            {name: file["jets"][name][:] for name in file["jets"]},
-            json.loads(file["provenance"][:].tobytes()),
+        provenance = provenance_of(file)
+        constituents, columns = (
+            {name: file[group][name][:] for name in file[group]}
+            for group in ("constituents", "jets")
         )
+        return JetTable(file["count"][:], constituents, columns, provenance)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jaxtyping import Int, Shaped
+from jaxtyping import Bool, Float, Int, Shaped
 
 from jaxtag.errors import JaxtagError
 
@@ -79,6 +79,28 @@ class JetTable:
             {name: values[start:stop] for name, values in self.columns.items()},
             self.provenance,
         )
+
+    def select(self, keep: Bool[np.ndarray, " jets"]) -> "JetTable":
+        members = np.repeat(keep, self.count)
+        return JetTable(
+            self.count[keep],
+            {name: values[members] for name, values in self.constituents.items()},
+            {name: values[keep] for name, values in self.columns.items()},
+            self.provenance,
+        )
+
+    def jet_pt_eta(self) -> tuple[Float[np.ndarray, " jets"], Float[np.ndarray, " jets"]]:
+        """Of the sum of each jet's constituents; zeros for an empty jet."""
+        jet, (pt, eta, phi) = (
+            np.repeat(np.arange(len(self)), self.count),
+            (self.constituents[x] for x in ("pt", "eta", "phi")),
+        )
+        px, py, pz = (
+            np.bincount(jet, pt * part, len(self))
+            for part in (np.cos(phi), np.sin(phi), np.sinh(eta))
+        )
+        jet_pt = np.hypot(px, py)
+        return jet_pt, np.arcsinh(pz / np.where(jet_pt == 0, np.inf, jet_pt))
 
     def to_jets(self) -> "Jets":
         """The jets, padded to the largest."""

@@ -1,44 +1,90 @@
 """From constituents to the ConvNet's input (arXiv:1701.08784, section 2.1)."""
 
-from typing import Literal
+import math
+from collections.abc import Callable
+from typing import Any, Literal
 
 import numpy as np
 from jax import Array
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxtag.batching import map_jets
 from jaxtag.errors import JaxtagError
 from jaxtag.images.align import find_maxima, flip, rotate, shift
-from jaxtag.images.pixels import Quantity, crop, pixelate
+from jaxtag.images.pixels import Pixels, Quantity, crop, magnify, pixelate, survives_crop
 from jaxtag.jets import Jets
 
 IMAGE_SIZE = 40
 Mode = Literal["minimal", "full"]
+LAST_STEP = {"minimal": "shift", "full": "flip"}
 
 
 def preprocess(
-    jets: Jets, mode: Mode = "full", *, quantity: Quantity = "et", size: int = IMAGE_SIZE
+    jets: Jets,
+    mode: Mode = "full",
+    *,
+    quantity: Quantity = "et",
+    size: int = IMAGE_SIZE,
+    zoom: float = 1.0,
 ) -> Float[Array | np.ndarray, "*jets size size"]:
     """Images in GeV, indexed [η, φ], with the largest pixel at (size // 2, size // 2).
 
     ``minimal`` shifts and crops. ``full`` also turns the second maximum to 12 o'clock, towards
-    rising η index, and flips the third into the half of rising φ index.
+    rising η index, and flips the third into the half of rising φ index. Pixels are ``zoom`` times
+    finer than towers.
     """
-    if mode not in ("minimal", "full"):
+    return _map(_preprocess, jets, mode, quantity, size, zoom)
+
+
+def count_cropped(
+    jets: Jets,
+    mode: Mode = "full",
+    *,
+    quantity: Quantity = "et",
+    size: int = IMAGE_SIZE,
+    zoom: float = 1.0,
+) -> Int[Array | np.ndarray, " *jets"]:
+    """How many of each jet's constituents fall outside its image."""
+    return _map(_count_cropped, jets, mode, quantity, size, zoom)
+
+
+def steps(jet: Jets, quantity: Quantity = "et", zoom: float = 1.0) -> dict[str, Pixels]:
+    """One jet's deposits after each step before the crop."""
+    raw = pixelate(jet, quantity) if zoom == 1 else magnify(jet, quantity, zoom)
+    maxima = find_maxima(raw)
+    shifted, (row, column, _) = (shift(x, maxima.row[0], maxima.column[0]) for x in (raw, maxima))
+    rotated = rotate(shifted, row[1], column[1])
+    # The side that the third maximum will be on is the sign of an exact integer product.
+    third_is_left = row[1] * column[2] < column[1] * row[2]
+    return {
+        "pixelate": raw,
+        "shift": shifted,
+        "rotate": rotated,
+        "flip": flip(rotated, third_is_left),
+    }
+
+
+def _map(
+    kernel: Callable[..., Array], jets: Jets, mode: Mode, quantity: Quantity, size: int, zoom: float
+) -> Any:
+    if mode not in LAST_STEP:
         raise JaxtagError(f"unknown preprocessing {mode!r}: choose 'minimal' or 'full'")
     if not 1 <= size <= 256:
         raise JaxtagError(f"the image size must be between 1 and 256, not {size}")
-    return map_jets(_preprocess, jets, mode=mode, quantity=quantity, size=size)
+    if not 0 < zoom < math.inf:
+        raise JaxtagError(f"the zoom must be positive, not {zoom}")
+    return map_jets(kernel, jets, mode=mode, quantity=quantity, size=size, zoom=zoom)
 
 
 def _preprocess(
-    jet: Jets, *, mode: Mode, quantity: Quantity, size: int
+    jet: Jets, *, mode: Mode, quantity: Quantity, size: int, zoom: float
 ) -> Float[Array, "size size"]:
-    pixels = pixelate(jet, quantity)
-    maxima = find_maxima(pixels)
-    pixels, (row, column, _) = (shift(x, maxima.row[0], maxima.column[0]) for x in (pixels, maxima))
-    if mode == "full":
-        # The side that the third maximum will be on is the sign of an exact integer product.
-        third_is_left = row[1] * column[2] < column[1] * row[2]
-        pixels = flip(rotate(pixels, row[1], column[1]), third_is_left)
-    return crop(pixels, size)
+    return crop(steps(jet, quantity, zoom)[LAST_STEP[mode]], size)
+
+
+def _count_cropped(
+    jet: Jets, *, mode: Mode, quantity: Quantity, size: int, zoom: float
+) -> Int[Array, ""]:
+    pixels = steps(jet, quantity, zoom)[LAST_STEP[mode]]
+    seen = (survives_crop(pixels, size) & (pixels.value > 0)).reshape(-1, len(jet.pt)).any(axis=0)
+    return ((jet.pt != 0) & ~seen).sum()

@@ -1,17 +1,21 @@
 """Images as lists of deposits. They are about 2% occupied, so only the last step is dense."""
 
 import math
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
+from jaxtag.batching import map_jets, per_slot
+from jaxtag.deposit import deposit
 from jaxtag.errors import JaxtagError
 from jaxtag.jets import Jets
-from jaxtag.kinematics import safe_sqrt
+from jaxtag.kinematics import offsets_from_axis, safe_sqrt
 
 PHI_CELLS = 72
+FAR_ROW = 1000
 ETA_STEP, PHI_STEP = 0.1, 2 * math.pi / PHI_CELLS
 
 Quantity = Literal["et", "e"]
@@ -42,10 +46,39 @@ def pixelate(jet: Jets, quantity: Quantity = "et") -> Pixels:
     return Pixels(row, wrap_columns(column), et if quantity == "et" else et * cosh)
 
 
+def magnify(jet: Jets, quantity: Quantity, zoom: float) -> Pixels:
+    """`pixelate` on a grid ``zoom`` times finer, with a pixel centred on the jet's axis."""
+    eta, phi = offsets_from_axis(jet)
+    row, column = (
+        jnp.round(x * (zoom / step)).astype(jnp.int32)
+        for x, step in ((eta, ETA_STEP), (phi, PHI_STEP))
+    )
+    # This grid does not close in φ. What lies beyond its 72 columns moves to a row that no crop keeps.
+    row = jnp.where(column == wrap_columns(column), row, FAR_ROW)
+    return Pixels(row, wrap_columns(column), pixelate(jet, quantity).value)
+
+
+def drop_soft_pixels(jets: Jets, threshold: float) -> Jets:
+    """The jets without the constituents of towers whose E_T is below the threshold in GeV."""
+    return replace(jets, pt=map_jets(_hard_pt, jets, {"threshold": threshold}))
+
+
+def _hard_pt(jet: Jets, threshold: float) -> Float[Array, " constituents"]:
+    row, column, value = pixelate(jet)
+    together = (row[:, None] == row[None]) & (column[:, None] == column[None])
+    return per_slot(jnp.where((together * value[:, None]).sum(axis=0) >= threshold, jet.pt, 0))
+
+
+def survives_crop(pixels: Pixels, size: int) -> Bool[Array, " deposits"]:
+    row, column = pixels.row + size // 2, pixels.column + size // 2
+    return (row >= 0) & (row < size) & (column >= 0) & (column < size)
+
+
 def crop(pixels: Pixels, size: int) -> Float[Array, "size size"]:
     """The dense image around row 0 and column 0, which land at index (size // 2, size // 2)."""
-    row, column = pixels.row + size // 2, pixels.column + size // 2
-    inside = (row >= 0) & (row < size) & (column >= 0) & (column < size)
-    index, value = jnp.where(inside, row * size + column, 0), jnp.where(inside, pixels.value, 0)
-    image = jnp.zeros(size * size, value.dtype).at[index].add(value, mode="promise_in_bounds")
-    return image.reshape(size, size)
+    inside, cell = (
+        survives_crop(pixels, size),
+        (pixels.row + size // 2) * size + pixels.column + size // 2,
+    )
+    value = jnp.where(inside, pixels.value, 0)
+    return deposit(jnp.where(inside, cell, 0), value[:, None], size * size).reshape(size, size)

@@ -1,5 +1,9 @@
 """Flax networks: arrays in, logits out."""
 
 from jaxtag.models.convnet import ConvNet
+from jaxtag.models.fcn import FCN
+from jaxtag.models.gru import GRU
+from jaxtag.models.layers import variables
+from jaxtag.models.step import Step
 
-__all__ = ["ConvNet"]
+__all__ = ["FCN", "GRU", "ConvNet", "Step", "variables"]

@@ -5,11 +5,12 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxtag.errors import JaxtagError
+from jaxtag.models.layers import dense_relu, glorot, recorded, require_positive
+from jaxtag.models.step import Step
 from jaxtag.ops.conv import conv_relu
 from jaxtag.ops.pool import max_pool
 
 PADDING = 1
-glorot = nn.initializers.glorot_uniform()
 
 
 class ConvLayer(nn.Module):
@@ -45,18 +46,18 @@ class ConvNet(nn.Module):
 
     def check(self, image_size: int) -> None:
         """Refuse settings that make no network for images of this size."""
-        for name in (
-            "blocks",
-            "layers_per_block",
-            "kernel_size",
-            "kernels",
-            "dense_layers",
-            "dense_nodes",
-            "pool_size",
-        ):
-            value = getattr(self, name)
-            if value is not None and value < 1:
-                raise JaxtagError(f"ConvNet needs {name} of at least 1, not {value}")
+        require_positive(
+            self,
+            (
+                "blocks",
+                "layers_per_block",
+                "kernel_size",
+                "kernels",
+                "dense_layers",
+                "dense_nodes",
+                "pool_size",
+            ),
+        )
         size = image_size
         for block in range(self.blocks):
             size //= (self.pool_size or 1) if block else 1
@@ -70,7 +71,9 @@ class ConvNet(nn.Module):
             size = shrunk
 
     @nn.compact
-    def __call__(self, images: Float[Array, "batch height width"]) -> Float[Array, "batch 2"]:
+    def __call__(
+        self, images: Float[Array, "batch height width"], step: Step | None = None
+    ) -> Float[Array, "batch 2"]:
         """The logits of background and signal."""
         self.check(min(images.shape[1:]))
         x = images[:, None]
@@ -78,8 +81,9 @@ class ConvNet(nn.Module):
             if block and self.pool_size:
                 x = max_pool(x, self.pool_size)
             for layer in range(self.layers_per_block):
-                x = ConvLayer(self.kernels, self.kernel_size, name=f"conv_{block}_{layer}")(x)
+                name = f"conv_{block}_{layer}"
+                x = recorded(self, name, ConvLayer(self.kernels, self.kernel_size, name=name)(x))
         x = x.reshape(len(x), -1)
         for layer in range(self.dense_layers):
-            x = nn.relu(nn.Dense(self.dense_nodes, kernel_init=glorot, name=f"dense_{layer}")(x))
+            x = dense_relu(self, x, self.dense_nodes, f"dense_{layer}")
         return nn.Dense(2, kernel_init=glorot, name="output")(x)

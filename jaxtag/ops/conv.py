@@ -1,4 +1,4 @@
-"""A convolutional layer: zero padding, convolution, bias and ReLU in one operation."""
+"""Convolutions: DeepTop's layer of few channels, and a plain one for many."""
 
 from functools import partial
 from typing import Any
@@ -68,3 +68,23 @@ def _backward(padding: int, saved: Any, dy: Maps) -> tuple[Images | None, Weight
 
 
 conv_relu.defvjp(_forward, _backward, symbolic_zeros=True)
+
+
+def portable_valid_conv(
+    x: Float[Array, "batch height width channels"], kernel: Weights
+) -> Float[Array, "batch out_height out_width features"]:
+    """The definition of `valid_conv`."""
+    return jax.lax.conv_general_dilated(
+        x, kernel, (1, 1), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )
+
+
+def valid_conv(
+    x: Float[Array, "batch height width channels"], kernel: Weights
+) -> Float[Array, "batch out_height out_width features"]:
+    """Correlate with a kernel wherever it fits. The channels come last."""
+    from jaxtag.ops.cpu import winograd
+
+    if not winograd.serves(x, kernel):
+        return portable_valid_conv(x, kernel)
+    return lower(portable_valid_conv, winograd.convolve, x, kernel)

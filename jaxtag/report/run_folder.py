@@ -4,9 +4,9 @@ import base64
 import io
 import json
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,17 @@ from jaxtag.report.section import Section
 from jaxtag.tagger import Tagger
 
 CONFIG = "config.json"
-PACKAGES = ("jax", "flax", "optax", "numpy", "numba", "scikit-learn", "pythia8mc", "fastjet")
+PACKAGES = (
+    "jax",
+    "flax",
+    "optax",
+    "numpy",
+    "numba",
+    "scikit-learn",
+    "xgboost",
+    "pythia8mc",
+    "fastjet",
+)
 
 
 class RunFolder:
@@ -53,26 +63,46 @@ class RunFolder:
     def _require_own(self) -> None:
         found = self._config()["settings"]
         if differing := [
-            key for key in found | self.settings if found.get(key) != self.settings.get(key)
+            key
+            for key in found | self.settings
+            if not _agrees(found.get(key), self.settings.get(key))
         ]:
             raise JaxtagError(
                 f"{self.path} holds a run with other settings ({', '.join(differing)}): choose another with --out"
             )
 
-    def tagger(self, name: str, fit: Callable[..., Tagger]) -> Tagger:
-        """The saved tagger, or else the one that ``fit(checkpoint=..., report=...)`` trains."""
-        path, checkpoint = (self.path / f"{name}.{suffix}" for suffix in ("tagger", "checkpoint"))
-        if not path.exists():
-            with progress_bar(name) as report:
-                trained = fit(checkpoint=checkpoint, report=report)
+    def taggers(
+        self, name: str, seeds: Sequence[int], fit: Callable[..., list[Tagger]]
+    ) -> list[Tagger]:
+        """The saved tagger of each seed. ``fit(seeds=..., checkpoint=..., report=...)`` trains those missing.
+
+        The first is ``NAME.tagger``, and the others are in ``seeds/``.
+        """
+        paths = {
+            seed: self.path / (f"seeds/{name}-{seed}.tagger" if index else f"{name}.tagger")
+            for index, seed in enumerate(seeds)
+        }
+        if missing := [seed for seed, path in paths.items() if not path.exists()]:
+            for seed in missing:
+                make_writable_folder(paths[seed].parent)
+            checkpoint = paths[missing[0]].with_suffix(f".{len(missing)}.checkpoint")
+            with progress_bar(Path(name).name) as report:
+                trained = fit(seeds=missing, checkpoint=checkpoint, report=report)
             self._require_own()  # another run may have begun here while there were no results
-            trained.save(path)
-        checkpoint.unlink(missing_ok=True)
-        return Tagger.load(path)
+            for seed, tagger in zip(missing, trained, strict=True):
+                tagger.save(paths[seed])
+            checkpoint.unlink(missing_ok=True)
+        return [Tagger.load(path) for path in paths.values()]
+
+    def has_section(self, name: str) -> bool:
+        return self._section_path(name).exists()
+
+    def _section_path(self, name: str) -> Path:
+        return self.path / "sections" / f"{name}.json"
 
     def section(self, name: str, build: Callable[[], Section]) -> dict[str, Any]:
         """Add a section to the report, building it only if it is new, and return what is stored."""
-        path = self.path / "sections" / f"{name}.json"
+        path = self._section_path(name)
         if not path.exists():
             section = build()
             for stem, (figure, _) in section.figures.items():
@@ -83,6 +113,7 @@ class RunFolder:
             captions = {stem: caption for stem, (_, caption) in section.figures.items()}
             make_writable_folder(path.parent)
             _write_json(path, vars(section) | {"figures": captions})
+        self.sections.pop(name, None)  # the report follows the order of the latest calls
         self.sections[name] = _read_json(path)
         return self.sections[name]
 
@@ -107,12 +138,20 @@ class RunFolder:
         return self.path / "report.html"
 
 
+def _agrees(stored: Any, wanted: Any) -> bool:
+    """Settings that did not exist when a run began do not make it another run."""
+    if isinstance(stored, dict) and isinstance(wanted, dict):
+        return all(_agrees(value, wanted.get(key)) for key, value in stored.items())
+    return bool(stored == wanted)
+
+
 def _environment() -> dict[str, Any]:
     versions = {"jaxtag": __version__, "python": platform.python_version()}
     return {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "device": describe_device(),
-        "versions": versions | {package: version(package) for package in PACKAGES},
+        "versions": versions
+        | {x.name: x.version for package in PACKAGES for x in distributions(name=package)},
     }
 
 

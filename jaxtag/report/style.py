@@ -1,24 +1,47 @@
 """The look that all figures share. Matplotlib's global settings are left alone."""
 
-import zlib
+from collections.abc import Iterable
+from itertools import cycle
 from typing import Any
 
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
-ORANGE, SKY, BLACK = "#E69F00", "#56B4E9", "#000000"
+ORANGE, SKY, BLACK, GREY = "#E69F00", "#56B4E9", "#000000", "#999999"
+PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK, GREY)
 TAGGER_COLOURS = {
     "deeptop_minimal": BLUE,
     "deeptop_full": VERMILION,
     "softdrop_bdt": GREEN,
     "mother_of_taggers": PURPLE,
+    "deeptop_hardened": ORANGE,
+    "bdt": GREEN,
+    "fcn": BLUE,
+    "gru": VERMILION,
 }
+DIVERGING = colormaps["RdBu_r"]
+# For stages of one process, which may lie on one another.
+SEQUENCE: tuple[dict[str, Any], ...] = (
+    {"color": "#CCCCCC", "fill": True},
+    {"color": BLACK, "linewidth": 1.4},
+    {"color": SKY, "linewidth": 2.6},
+    {"color": BLACK, "linewidth": 1.2, "linestyle": ":"},
+    {"color": ORANGE, "linewidth": 1.6, "linestyle": "--"},
+)
 
 
-def colour(tagger: str) -> str:
-    """A tagger's colour, the same in every figure."""
-    return TAGGER_COLOURS.get(tagger, (ORANGE, SKY, BLACK)[zlib.crc32(tagger.encode()) % 3])
+def colours(taggers: Iterable[str]) -> dict[str, str]:
+    """A colour for each. The papers' taggers have the same one in every figure."""
+    names = list(dict.fromkeys(taggers))
+    known = {
+        name: TAGGER_COLOURS[key]
+        for name in names
+        if (key := name.removesuffix("_weak")) in TAGGER_COLOURS
+    }
+    free = cycle([x for x in PALETTE if x not in known.values()] or PALETTE)
+    return {name: known.get(name) or next(free) for name in names}
 
 
 def panels(

@@ -1,4 +1,4 @@
-"""Fat jets from Pythia 8 and a calorimeter, cached in shards."""
+"""Jets from Pythia 8 and a fast detector, cached in shards."""
 
 import lazy_loader
 

@@ -1,10 +1,12 @@
 from .cache import Request as Request
 from .cache import cache_folder as cache_folder
 from .cache import simulate as simulate
+from .fat_jet_samples import Calorimeter as Calorimeter
+from .fat_jet_samples import FatJetSelection as FatJetSelection
+from .fat_jet_samples import GenerationCuts as GenerationCuts
+from .fat_jet_samples import Layer as Layer
+from .fat_jet_samples import Sample as Sample
+from .fat_jet_samples import highest_forward_pt as highest_forward_pt
+from .quark_gluon_samples import QuarkGluonSample as QuarkGluonSample
 from .samples import SPLITS as SPLITS
-from .samples import Calorimeter as Calorimeter
-from .samples import FatJetSelection as FatJetSelection
-from .samples import GenerationCuts as GenerationCuts
-from .samples import Layer as Layer
 from .samples import PtWindow as PtWindow
-from .samples import Sample as Sample

@@ -1,21 +1,22 @@
 """Serving requests for jets from the cache, and simulating the shards that it lacks."""
 
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
-import loky
-import platformdirs
+import numpy as np
 
-from jaxtag.data.hdf5 import read_jets, write_jets
+from jaxtag.data.hdf5 import read_jet_file, write_jets
 from jaxtag.data.table import JetTable
 from jaxtag.errors import JaxtagError
-from jaxtag.files import make_writable_folder
+from jaxtag.files import cache_folder, make_writable_folder
 from jaxtag.progress import Report, silent
-from jaxtag.simulation.pool import worker_pool
-from jaxtag.simulation.samples import SPLITS, Sample, Split
+from jaxtag.simulation.lhe import shard_files
+from jaxtag.simulation.pool import Pool, dask_pool, worker_pool
+from jaxtag.simulation.quark_gluon_samples import QuarkGluonSample
+from jaxtag.simulation.samples import SPLITS, BaseSample, Split
 from jaxtag.simulation.shards import MAX_SHARDS, Shard
 
 MAX_JETS = 5_000_000
@@ -24,40 +25,41 @@ HOPELESS_YIELD, EVENTS_TO_JUDGE = 0.005, 3_000
 
 
 class Request(NamedTuple):
-    """The first ``jets`` jets of one split of a sample."""
+    """The first ``jets`` jets of one split of a sample. A Les Houches file may hold fewer."""
 
-    sample: Sample
+    sample: BaseSample
     jets: int
     split: Split = "train"
-
-
-def cache_folder() -> Path:
-    """``JAXTAG_DATA``, or else the user's cache folder."""
-    return Path(
-        os.environ.get("JAXTAG_DATA") or platformdirs.user_cache_path("jaxtag")
-    ).expanduser()
+    share: tuple[int, int] = (0, 1)
+    """(i, n) takes the jets from every n-th shard, starting at i, so that n jobs share none."""
 
 
 def simulate(
-    requests: Sequence[Request], *, workers: int | None = None, report: Report = silent
+    requests: Sequence[Request],
+    *,
+    workers: int | None = None,
+    dask: str | None = None,
+    report: Report = silent,
 ) -> list[JetTable]:
-    """The jets of each request. They depend on neither the workers nor what was cached before."""
-    workers = loky.cpu_count() if workers is None else workers
-    if not 1 <= workers <= 1024:
+    """The jets of each request. They depend on neither the workers nor what was cached before.
+
+    ``dask`` is the address of a Dask scheduler, whose workers then take the place of this machine's cores.
+    """
+    if workers is not None and not 1 <= workers <= 1024:
         raise JaxtagError(f"the number of workers must be from 1 to 1024, not {workers}")
     streams = [_Stream(request) for request in requests]
     if not all(stream.finished() for stream in streams):
-        _fill(streams, workers, report)
+        _fill(streams, dask_pool(dask, workers) if dask else worker_pool(workers), report)
     return [stream.table() for stream in streams]
 
 
-def _fill(streams: list["_Stream"], workers: int, report: Report) -> None:
+def _fill(streams: list["_Stream"], pool: AbstractContextManager[Pool], report: Report) -> None:
     for stream in streams:
         make_writable_folder(stream.folder)
     running: dict[Future[JetTable], Shard] = {}
-    with worker_pool(workers) as submit:
+    with pool as (submit, workers):
         while True:
-            wanted = sum(stream.request.jets for stream in streams)
+            wanted = sum(stream.wanted() for stream in streams)
             report(sum(stream.available() for stream in streams), wanted, "jets")
             if all(stream.finished() for stream in streams):
                 return
@@ -88,16 +90,20 @@ class _Stream:
         self.folder = cache_folder() / request.sample.cache_name()
         self.tables: dict[int, JetTable] = {}
         self.events = self.jets = 0
+        self.files: list[Path] | None = None
+        if isinstance(request.sample, QuarkGluonSample) and request.sample.lhe:
+            self.files = shard_files(request.sample.lhe, request.sample, self.folder)[request.split]
         for _ in self.missing():  # reads what is cached
             pass
 
     def missing(self) -> Iterator[Shard]:
         """The shards that are probably needed and not yet cached, in order."""
         expected = 0.0
-        for index in range(MAX_SHARDS):
-            if expected >= self.request.jets:
+        for index in self._indices():
+            if expected >= self.request.jets or (self.files and index >= len(self.files)):
                 return
-            shard = Shard(self.request.sample, self.request.split, index)
+            lhe = self.files[index] if self.files else None
+            shard = Shard(self.request.sample, self.request.split, index, lhe)
             if index not in self.tables and self._path(shard).exists():
                 self._keep(shard, self._read(shard))
             if index in self.tables:
@@ -112,38 +118,62 @@ class _Stream:
     def finished(self) -> bool:
         return next(self.missing(), None) is None
 
+    def wanted(self) -> int:
+        """The request, or the jets that a Les Houches file is expected to give if those are fewer."""
+        if self.files is None:
+            return self.request.jets
+        expected = self.jets + sum(shard.events for shard in self.missing()) * self._yield()
+        return min(self.request.jets, round(expected))
+
     def available(self) -> int:
         return min(self.jets, self.request.jets)
 
     def offer(self, shard: Shard, table: JetTable) -> None:
         """Store a finished shard, if it is one of ours."""
-        if (shard.sample, shard.split) == (
-            self.request.sample,
-            self.request.split,
-        ) and shard.index not in self.tables:
+        if (
+            (shard.sample, shard.split)
+            == (
+                self.request.sample,
+                self.request.split,
+            )
+            and shard.index in self._indices()
+            and shard.index not in self.tables
+        ):
+            if table.provenance["pythia_seed"] != shard.seed:
+                raise JaxtagError(
+                    "a worker has another version of jaxtag or Pythia: install the same on all"
+                )
             write_jets(self._path(shard), table)
             self._keep(shard, table)
 
     def table(self) -> JetTable:
         used: list[JetTable] = []
         jets = 0
-        while jets < self.request.jets:
-            used.append(self.tables.pop(len(used)))
+        for index in self._indices():
+            if jets >= self.request.jets or index not in self.tables:
+                break
+            used.append(self.tables.pop(index))
             jets += len(used[-1])
+        if jets == 0:
+            raise self._hopeless()
         provenance = {
             **self.request.sample.describe(),
+            **_effective_cross_section(used),
             "split": self.request.split,
             "pythia_seeds": [table.provenance["pythia_seed"] for table in used],
         }
         return JetTable.concatenate(used, provenance).slice(0, self.request.jets)
 
+    def _indices(self) -> range:
+        return range(self.request.share[0], MAX_SHARDS, self.request.share[1])
+
     def _path(self, shard: Shard) -> Path:
-        return self.folder / f"{shard.split}-{shard.index:05d}.h5"
+        return self.folder / f"{shard.name}.h5"
 
     def _read(self, shard: Shard) -> JetTable:
         advice = "delete it, and it will be simulated again"
         try:
-            table = read_jets(self._path(shard))
+            table = read_jet_file(self._path(shard))
         except JaxtagError as error:
             raise JaxtagError(f"{error}; {advice}") from error
         if table.provenance.get("pythia_seed") != shard.seed:
@@ -152,14 +182,37 @@ class _Stream:
 
     def _keep(self, shard: Shard, table: JetTable) -> None:
         self.tables[shard.index] = table
-        self.events += shard.events
+        self.events += table.provenance["events"]
         self.jets += len(table)
 
     def _yield(self) -> float:
         if self.events >= EVENTS_TO_JUDGE and self.jets < HOPELESS_YIELD * self.events:
-            sample = self.request.sample
-            raise JaxtagError(
-                f"only {self.jets} of {self.events:,} {sample.process} events gave a jet in the "
-                f"pT window {sample.pt}: widen it"
-            )
+            raise self._hopeless()
         return max(self.jets / self.events, HOPELESS_YIELD) if self.events else FIRST_GUESS_OF_YIELD
+
+    def _hopeless(self) -> JaxtagError:
+        sample = self.request.sample
+        return JaxtagError(
+            f"only {self.jets} of {self.events:,} {sample.process} events gave a jet in the pT window "
+            f"{sample.pt}: {'check the process and its cuts' if self.files else 'widen it'}"
+        )
+
+
+def _effective_cross_section(shards: list[JetTable]) -> dict[str, float]:
+    """The cross section of the selected jets in picobarns, and its statistical error."""
+    if "weight" not in shards[0].columns:
+        return {}
+    records = [shard.provenance for shard in shards]
+    events, total = (
+        sum(record[name] for record in records) for name in ("events", "sum_of_weights")
+    )
+    generated = sum(record["events"] * record["cross_section"] for record in records) / events
+    event, weight = (
+        np.concatenate([x.columns[name] for x in shards]) for name in ("event", "weight")
+    )
+    per_event = np.bincount(np.unique(event, return_inverse=True)[1], weight)
+    variance = max((per_event**2).sum() - per_event.sum() ** 2 / events, 0)
+    return {
+        "effective_cross_section": float(generated * per_event.sum() / total),
+        "effective_cross_section_error": float(generated * np.sqrt(variance) / total),
+    }

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxtag.simulation.events import Particles
-from jaxtag.simulation.samples import Calorimeter, Layer
+from jaxtag.simulation.fat_jet_samples import Calorimeter, Layer
 
 GEV_PER_TESLA_METRE = 0.299792458
 INVISIBLE = (12, 13, 14, 16)  # neutrinos, and muons, which cross the calorimeter
@@ -49,18 +49,29 @@ def propagate(
         return np.arcsinh((z + slope * path) / np.sqrt(x**2 + y**2)), np.arctan2(y, x)
 
 
+def smear(
+    true: Float[np.ndarray, " n"], variance: Float[np.ndarray, " n"], rng: np.random.Generator
+) -> Float[np.ndarray, " n"]:
+    """Log-normal values with the given positive means and variances."""
+    width = np.sqrt(np.log1p(variance / true**2))
+    return true * np.exp(width * (rng.standard_normal(len(true)) - width / 2))
+
+
+def ecal_share(pid: Int[np.ndarray, " particles"]) -> Float[np.ndarray, " particles"]:
+    return np.sum([share * (np.abs(pid) == code) for code, share in ECAL_SHARE.items()], axis=0)
+
+
 def measure(
     deposit: Float[np.ndarray, " towers"], layer: Layer, rng: np.random.Generator
 ) -> Float[np.ndarray, " towers"]:
-    """Smear deposits log-normally, keeping their mean, and zero those below threshold."""
+    """Smear deposits, and zero those below threshold."""
 
     def variance(energy: Float[np.ndarray, " hits"]) -> Float[np.ndarray, " hits"]:
         return (layer.constant * energy) ** 2 + layer.stochastic**2 * energy + layer.noise**2
 
     hit = np.flatnonzero(deposit > 0)
     true = deposit[hit]
-    width = np.sqrt(np.log1p(variance(true) / true**2))
-    energy = true * np.exp(width * (rng.standard_normal(len(hit)) - width / 2))
+    energy = smear(true, variance(true), rng)
     significant = energy**2 >= layer.min_significance**2 * variance(energy)
     measured = np.zeros_like(deposit)
     measured[hit] = energy * (significant & (energy >= layer.min_energy))
@@ -80,9 +91,9 @@ def detect(particles: Particles, detector: Calorimeter, rng: np.random.Generator
     cell = (particles.event[seen] * detector.eta_cells + row) * detector.phi_cells + column
     cell, tower = np.unique(cell, return_inverse=True)
 
-    ecal_share = sum(share * (species == pid) for pid, share in ECAL_SHARE.items())
-    energy = measure(np.bincount(tower, energy * ecal_share), detector.ecal, rng) + measure(
-        np.bincount(tower, energy * (1 - ecal_share)), detector.hcal, rng
+    share = ecal_share(species)
+    energy = measure(np.bincount(tower, energy * share), detector.ecal, rng) + measure(
+        np.bincount(tower, energy * (1 - share)), detector.hcal, rng
     )
     lit = energy > detector.min_tower_energy
     event, within = np.divmod(cell[lit], detector.eta_cells * detector.phi_cells)

@@ -1,18 +1,21 @@
 """Pythia 8 events as flat arrays of particles."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import awkward as ak
 import numpy as np
 import pythia8mc
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxtag.errors import JaxtagError
-from jaxtag.simulation.samples import PROCESSES, Sample
-from jaxtag.simulation.veto import ConeVeto
+from jaxtag.simulation.shards import Shard
 
-# A hard-process particle's last copy, after all recoils, has this status in the event record.
-LAST_COPY_STATUS = -62
+PICOBARNS_PER_MILLIBARN = 1e9
+
+Codes = Int[np.ndarray, " particles"]
+IsHard = Callable[[Codes, Codes], Bool[np.ndarray, " particles"]]
+"""Picks the truth particles, given every particle's PDG id and status."""
 
 
 class Particles(NamedTuple):
@@ -25,31 +28,53 @@ class Particles(NamedTuple):
     """px, py, pz and E in GeV."""
     vertex: Float[np.ndarray, "3 particles"]
     """x, y and z in metres."""
+    mass: Float[np.ndarray, " particles"]
+
+
+class Events(NamedTuple):
+    stable: Particles
+    hard: Particles
+    weight: Float[np.ndarray, " events"]
 
 
 class Generator:
-    """A quiet, initialised Pythia for a sample."""
+    """A quiet Pythia, initialised for a shard."""
 
-    def __init__(self, sample: Sample, seed: int) -> None:
-        self.truth_pid = PROCESSES[sample.process].match_to
+    def __init__(self, shard: Shard, hooks: Any, is_hard: IsHard) -> None:
+        self.shard, self.is_hard = shard, is_hard
         self.pythia = pythia8mc.Pythia("", False)
-        self.veto = ConeVeto(sample)  # Pythia does not keep the Python object alive
-        if sample.cuts.cone > 0:
-            self.pythia.setUserHooksPtr(self.veto)
-        settings = [*sample.pythia_settings(), "Random:setSeed = on", f"Random:seed = {seed}"]
+        self.hooks = hooks  # Pythia does not keep the Python object alive
+        if hooks is not None:
+            self.pythia.setUserHooksPtr(hooks)
+        settings = [
+            *shard.sample.pythia_settings(),
+            "Random:setSeed = on",
+            f"Random:seed = {shard.seed}",
+        ]
         understood = all(map(self.pythia.readString, ["Print:quiet = on", *settings]))
+        if shard.lhe:
+            self.pythia.settings.word("Beams:LHEF", str(shard.lhe))
         if not (understood and self.pythia.init()):
-            raise JaxtagError(f"Pythia cannot generate events with {'; '.join(settings)}")
+            source = "the Les Houches file" if shard.lhe else "; ".join(settings)
+            raise JaxtagError(f"Pythia cannot generate events from {source}")
 
-    def generate(self, events: int) -> tuple[Particles, Particles]:
-        """The next events' stable particles, and the hard particles that jets are matched to."""
+    def cross_section(self) -> float:
+        """In picobarns, as estimated from the events so far."""
+        return float(self.pythia.infoPython().sigmaGen()) * PICOBARNS_PER_MILLIBARN
+
+    def generate(self, events: int) -> Events | None:
+        """The next events. A Les Houches file gives fewer as it ends, and then None."""
         # Failed events are retried, so that event numbers have no gaps.
-        records = self.pythia.nextBatch(events, 10.0).prt
-        if len(records) != events:
-            raise JaxtagError(f"Pythia completed only {len(records)} of {events} events")
+        batch = self.pythia.nextBatch(events, "skip" if self.shard.lhe else 10.0)
+        if len(batch) != events and not self.shard.lhe:
+            raise JaxtagError(f"Pythia completed only {len(batch)} of {events} events")
+        if len(batch) == 0:
+            return None
+        records, events = batch.prt, len(batch)
         event = np.repeat(np.arange(events, dtype=np.int32), ak.to_numpy(ak.num(records)))
         record = ak.flatten(records)
         pid, status = ak.to_numpy(record["id"]), ak.to_numpy(record["status"])
+        mass = ak.to_numpy(record["m"])
         momentum = [ak.to_numpy(record["p", name]) for name in ("px", "py", "pz", "e")]
         # Only displaced particles have a vertex; the index of the others, -1, finds the appended origin.
         vertices = record["vProd"].layout
@@ -67,10 +92,11 @@ class Generator:
                 charge=charges[which],
                 momentum=np.array([part[rows] for part in momentum], np.float32),
                 vertex=np.array([part[vertex_rows] for part in vertex], np.float32),
+                mass=mass[rows].astype(np.float32),
             )
 
-        hard = np.flatnonzero(status == LAST_COPY_STATUS)
-        return select(np.flatnonzero(status > 0)), select(hard[np.abs(pid[hard]) == self.truth_pid])
+        stable, hard = (select(np.flatnonzero(x)) for x in (status > 0, self.is_hard(pid, status)))
+        return Events(stable, hard, ak.to_numpy(batch.info.weights[:, 0]))
 
 
 def _species(

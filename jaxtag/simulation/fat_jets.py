@@ -1,31 +1,46 @@
-"""From an event's towers to its selected fat jets, with FastJet."""
+"""From collisions to DeepTop's fat jets."""
 
-from typing import NamedTuple
-
-import awkward as ak
 import fastjet
 import numpy as np
-from jaxtyping import Bool, Float, Int
 
-from jaxtag.simulation.detector import Towers
-from jaxtag.simulation.events import Particles
-from jaxtag.simulation.samples import PROCESSES, Sample
+from jaxtag.data.table import JetTable
+from jaxtag.simulation.detector import Towers, detect
+from jaxtag.simulation.events import Events, Generator, Particles
+from jaxtag.simulation.fat_jet_samples import PROCESSES, Sample
+from jaxtag.simulation.finder import Groups, axis, cluster, distance, same_event
+from jaxtag.simulation.shards import Shard
+from jaxtag.simulation.veto import ConeVeto
 
 # Reclustering can only shed towers, so an anti-kT jet well below the window cannot enter it.
 PRESELECTION = 0.9
+# A hard-process particle's last copy, after all recoils, has this status in the event record.
+LAST_COPY_STATUS = -62
 
 
-class Groups(NamedTuple):
-    """Consecutive runs of tower indices: the events, or the jets."""
+def make_generator(shard: Shard, sample: Sample) -> Generator:
+    resonance = PROCESSES[sample.process].match_to
+    return Generator(
+        shard,
+        ConeVeto(sample) if sample.cuts.cone > 0 else None,
+        lambda pid, status: (status == LAST_COPY_STATUS) & (np.abs(pid) == (resonance or 0)),
+    )
 
-    tower: Int[np.ndarray, " members"]
-    size: Int[np.ndarray, " groups"]
 
-    def select(self, keep: Bool[np.ndarray, " groups"]) -> "Groups":
-        return Groups(self.tower[np.repeat(keep, self.size)], self.size[keep])
-
-    def starts(self) -> Int[np.ndarray, " groups"]:
-        return np.cumsum(self.size) - self.size
+def reconstruct(events: Events, sample: Sample, rng: np.random.Generator) -> JetTable:
+    """The selected jets, with ``event`` counted from 0."""
+    towers = detect(events.stable, sample.detector, rng)
+    jets = find_fat_jets(towers, events.hard, sample)
+    return JetTable(
+        count=jets.size,
+        constituents={
+            name: getattr(towers, name)[jets.member].astype(np.float32)
+            for name in ("pt", "eta", "phi")
+        },
+        columns={
+            "label": np.full(len(jets.size), PROCESSES[sample.process].label, np.int8),
+            "event": towers.event[jets.first()].astype(np.int64),
+        },
+    )
 
 
 def find_fat_jets(towers: Towers, truth: Particles, sample: Sample) -> Groups:
@@ -35,50 +50,18 @@ def find_fat_jets(towers: Towers, truth: Particles, sample: Sample) -> Groups:
     momentum = pt * np.array([np.cos(phi), np.sin(phi), np.sinh(eta), np.cosh(eta)])
 
     events = Groups(np.arange(len(pt)), np.bincount(towers.event))
-    jets, _ = _cluster(momentum, events, fastjet.antikt_algorithm, cuts.radius, min_pt)
-    jets, parent = _cluster(momentum, jets, fastjet.cambridge_algorithm, cuts.radius, min_pt)
+    jets, _ = cluster(momentum, events, fastjet.antikt_algorithm, cuts.radius, min_pt)
+    jets, parent = cluster(momentum, jets, fastjet.cambridge_algorithm, cuts.radius, min_pt)
 
-    jet_pt, jet_eta, jet_phi = _axis(
-        np.add.reduceat(momentum[:, jets.tower], jets.starts(), axis=1)
-    )
+    jet_pt, jet_eta, _ = axes = axis(jets.total(momentum))
     hardest = np.zeros(parent.max(initial=0) + 1)
     np.maximum.at(hardest, parent, jet_pt)
-    keep = (jet_pt == hardest[parent]) & (np.abs(jet_eta) < cuts.max_eta)
-    keep &= (sample.pt.low <= jet_pt) & (jet_pt < sample.pt.high)
+    keep = (jet_pt == hardest[parent]) & (sample.pt.low <= jet_pt) & (jet_pt < sample.pt.high)
+    keep &= (cuts.min_eta <= np.abs(jet_eta)) & (np.abs(jet_eta) < cuts.max_eta)
 
     if PROCESSES[sample.process].match_to is not None:
-        _, truth_eta, truth_phi = _axis(truth.momentum)
-        jet, particle = np.nonzero(towers.event[jets.tower[jets.starts()], None] == truth.event)
-        delta_phi = (jet_phi[jet] - truth_phi[particle] + np.pi) % (2 * np.pi) - np.pi
-        close = np.hypot(jet_eta[jet] - truth_eta[particle], delta_phi) < cuts.match_radius
+        jet, particle = same_event(towers.event[jets.first()], truth.event)
+        close = distance(axes[:, jet], axis(truth.momentum)[:, particle]) < cuts.match_radius
         keep &= np.isin(np.arange(len(keep)), jet[close])
 
-    jets = jets.select(keep)
-    owner = np.repeat(np.arange(len(jets.size)), jets.size)
-    return Groups(jets.tower[np.lexsort((-pt[jets.tower], owner))], jets.size)
-
-
-def _cluster(
-    momentum: Float[np.ndarray, "4 towers"],
-    groups: Groups,
-    algorithm: int,
-    radius: float,
-    min_pt: float,
-) -> tuple[Groups, Int[np.ndarray, " jets"]]:
-    """The inclusive jets of every group, and the group that each came from."""
-    if len(groups.tower) == 0:
-        return Groups(groups.tower, groups.tower), groups.tower
-    columns = dict(zip(("px", "py", "pz", "E"), momentum.take(groups.tower, axis=1), strict=True))
-    inputs = ak.unflatten(ak.zip(columns), groups.size)
-    sequence = fastjet.ClusterSequence(inputs, fastjet.JetDefinition(algorithm, radius))
-    members = sequence.constituent_index(min_pt)
-    parent = np.repeat(np.arange(len(groups.size)), ak.to_numpy(ak.num(members)))
-    count = ak.to_numpy(ak.flatten(ak.num(members, axis=2)))
-    position = ak.to_numpy(ak.ravel(members)) + np.repeat(groups.starts()[parent], count)
-    return Groups(groups.tower[position], count), parent
-
-
-def _axis(momentum: Float[np.ndarray, "4 n"]) -> Float[np.ndarray, "3 n"]:
-    px, py, pz, _ = momentum
-    pt = np.hypot(px, py)
-    return np.array([pt, np.arcsinh(pz / pt), np.arctan2(py, px)])
+    return jets.select(keep).hardest_first(pt)

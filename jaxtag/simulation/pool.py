@@ -1,13 +1,16 @@
-"""The worker processes: spawned, kept off the accelerator, and stopped with their parent."""
+"""The workers. Local ones are spawned, kept off the accelerator, and stopped with their parent."""
 
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
 from multiprocessing import resource_tracker
+from typing import NamedTuple
 
 import loky
 
@@ -23,9 +26,36 @@ WORKER_ENVIRONMENT = {
 }
 
 
+class Pool(NamedTuple):
+    submit: Callable[[Shard], Future[JetTable]]
+    workers: int
+
+
 @contextmanager
-def worker_pool(workers: int) -> Iterator[Callable[[Shard], Future[JetTable]]]:
-    """A function that sends a shard to a worker. Leaving the block ends the workers at once."""
+def dask_pool(address: str, workers: int | None = None) -> Iterator[Pool]:
+    """A Dask cluster. It gives a lost worker's shard to another."""
+    if not find_spec("distributed"):
+        raise JaxtagError("simulating on a cluster needs Dask: pip install distributed")
+    import distributed
+
+    try:
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise JaxtagError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        try:
+            submit = partial(client.get_executor(pure=False).submit, _simulate)
+            yield Pool(submit, workers or max(sum(client.nthreads().values()), 1))
+        except (distributed.KilledWorker, CancelledError) as error:
+            raise JaxtagError(
+                f"the Dask cluster lost a shard for good; finished shards are cached: {error}"
+            ) from error
+
+
+@contextmanager
+def worker_pool(workers: int | None = None) -> Iterator[Pool]:
+    """This machine's cores. Leaving the block ends the workers at once."""
+    workers = workers or loky.cpu_count()
     executor = loky.ProcessPoolExecutor(
         workers, initializer=_start_worker, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
     )
@@ -42,7 +72,7 @@ def worker_pool(workers: int) -> Iterator[Callable[[Shard], Future[JetTable]]]:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     try:
-        yield submit
+        yield Pool(submit, workers)
     except loky.BrokenProcessPool as error:
         raise JaxtagError(
             "a simulation worker died, perhaps for lack of memory; finished shards are cached"

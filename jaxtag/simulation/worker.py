@@ -1,12 +1,13 @@
 """One shard from collisions to jets. This runs in the workers, and never imports JAX."""
 
+from typing import Any
+
 import numpy as np
 
 from jaxtag.data.table import JetTable
-from jaxtag.simulation.detector import Towers, detect
-from jaxtag.simulation.events import Generator, Particles
-from jaxtag.simulation.fat_jets import find_fat_jets
-from jaxtag.simulation.samples import PROCESSES
+from jaxtag.errors import JaxtagError
+from jaxtag.simulation import fat_jets, quark_gluon_jets
+from jaxtag.simulation.fat_jet_samples import Sample
 from jaxtag.simulation.shards import Shard
 
 EVENTS_PER_BATCH = 250
@@ -14,28 +15,23 @@ EVENTS_PER_BATCH = 250
 
 def simulate_shard(shard: Shard) -> JetTable:
     """The shard's selected jets, in the order of their events."""
-    sample, seed = shard.sample, shard.seed
-    generator, rng = Generator(sample, seed), np.random.default_rng(seed)
-    tables = []
+    sample, rng = shard.sample, np.random.default_rng(shard.seed)
+    chain: Any = fat_jets if isinstance(sample, Sample) else quark_gluon_jets
+    generator = chain.make_generator(shard, sample)
+    tables, weights = [], np.zeros(0)
     for first in range(0, shard.events, EVENTS_PER_BATCH):
-        stable, truth = generator.generate(min(EVENTS_PER_BATCH, shard.events - first))
-        tables.append(_select(detect(stable, sample.detector, rng), truth, shard, first))
-    provenance = {"shard": shard.index, "events": shard.events, "pythia_seed": seed}
-    return JetTable.concatenate(tables, {**sample.describe(), "split": shard.split, **provenance})
-
-
-def _select(towers: Towers, truth: Particles, shard: Shard, first: int) -> JetTable:
-    jets = find_fat_jets(towers, truth, shard.sample)
-    return JetTable(
-        count=jets.size.astype(np.int32),
-        constituents={
-            name: getattr(towers, name)[jets.tower].astype(np.float32)
-            for name in ("pt", "eta", "phi")
-        },
-        columns={
-            "label": np.full(len(jets.size), PROCESSES[shard.sample.process].label, np.int8),
-            "event": towers.event[jets.tower[jets.starts()]].astype(np.int64)
-            + shard.first_event
-            + first,
-        },
-    )
+        if events := generator.generate(min(EVENTS_PER_BATCH, shard.events - first)):
+            tables.append(chain.reconstruct(events, sample, rng))
+            tables[-1].columns["event"] += shard.first_event + len(weights)
+            weights = np.append(weights, events.weight)
+    if not tables:
+        raise JaxtagError("Pythia could not shower any event of the Les Houches file")
+    provenance = {
+        "split": shard.split,
+        "shard": shard.index,
+        "events": len(weights),
+        "sum_of_weights": float(weights.sum()),
+        "cross_section": generator.cross_section(),
+        "pythia_seed": shard.seed,
+    }
+    return JetTable.concatenate(tables, sample.describe() | provenance)

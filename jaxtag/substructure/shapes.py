@@ -5,11 +5,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 from jaxtag.batching import map_jets
 from jaxtag.jets import Jets
 from jaxtag.kinematics import centred, safe_divide, safe_sqrt
+from jaxtag.particle_types import charge_sign
 
 
 class Shapes(NamedTuple):
@@ -25,16 +26,6 @@ class Shapes(NamedTuple):
 def jet_shapes(jets: Jets) -> Shapes:
     """p_TD, the widths of the pT²-weighted ellipse in (η, φ), and the multiplicities."""
     return map_jets(shapes, jets)
-
-
-def is_charged(pid: Int[Array, " *shape"]) -> Bool[Array, " *shape"]:
-    """From a PDG id's digits: a hadron's are its quarks, of which the even ones are up-type."""
-    pid = jnp.abs(pid)
-    up_quarks = sum((pid // place % 10 > 0) & (pid // place % 2 == 0) for place in (10, 100, 1000))
-    hadron = jnp.where(pid // 1000 % 10 > 0, up_quarks != 1, up_quarks == 1)
-    elementary = ((pid >= 1) & (pid <= 6)) | (pid == 11) | (pid == 13) | (pid == 15) | (pid == 24)
-    nucleus = pid // 10_000 % 1000 > 0
-    return jnp.where(pid < 100, elementary, jnp.where(pid >= 10**9, nucleus, hadron))
 
 
 def shapes(jet: Jets) -> Shapes:
@@ -56,5 +47,5 @@ def shapes(jet: Jets) -> Shapes:
     ptd = safe_divide(safe_sqrt((pt**2).sum()), pt.sum())
     if jet.pid is None:
         return Shapes(ptd, major, minor, None, None)
-    charged = ((pt != 0) & is_charged(jnp.asarray(jet.pid))).sum()
+    charged = ((pt != 0) & (charge_sign(jnp.asarray(jet.pid)) != 0)).sum()
     return Shapes(ptd, major, minor, charged, (pt != 0).sum() - charged)

@@ -11,7 +11,7 @@ from jax import Array
 from jaxtag.batching import map_jets, require
 from jaxtag.clustering.history import CA, KT, cluster
 from jaxtag.jets import Jets
-from jaxtag.kinematics import Momenta, centred, total
+from jaxtag.kinematics import Momenta, centred, jet_axis, total
 from jaxtag.ops.merge_history import History
 from jaxtag.substructure.correlators import Correlators, correlators
 from jaxtag.substructure.grooming import soft_drop_prongs, splitting
@@ -78,6 +78,7 @@ class _Jet:
 
 FEATURES: dict[str, Callable[[_Jet], Array]] = {
     "pt": attrgetter("total.pt"),
+    "eta": lambda jet: jet_axis(jet.jet)[0],
     "m": attrgetter("total.mass"),
     "pt_sd": attrgetter("groomed.total.pt"),
     "m_sd": attrgetter("groomed.total.mass"),

@@ -1,33 +1,52 @@
-"""Training a network from start to end, with a checkpoint after each epoch, and scoring with it."""
+"""Training a network from start to end, with a checkpoint after each epoch."""
 
-import math
 import zlib
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import numpy as np
-from jax import Array
+from jax.sharding import Mesh
 from jaxtyping import Float
 
 from jaxtag.data.tensors import read_tensors, write_tensors
+from jaxtag.devices import is_first_process
 from jaxtag.errors import JaxtagError
 from jaxtag.progress import Report, silent
-from jaxtag.training.epoch import Examples, Params, State, initial_state, run_epoch
+from jaxtag.training.epoch import (
+    Examples,
+    Expander,
+    Learner,
+    State,
+    Weights,
+    initial_state,
+    loss_on,
+    train_on,
+)
 from jaxtag.training.recipe import Recipe
+from jaxtag.training.sharding import all_devices, replicate
 
-__all__ = ["Examples", "Fit", "fit", "predict"]
+CHECKPOINT = ("checkpoint", 2)
 
-CHECKPOINT = ("checkpoint", 1)
-CPU_SCORING_BATCH, ACCELERATOR_SCORING_BATCH = 128, 4096
+
+class Stream(NamedTuple):
+    """Examples that are too many to hold at once."""
+
+    jets: int
+    blocks: Callable[[int | None], Iterator[Examples]]
+    """All of them, in the order of an epoch or in their own. All blocks but the last are whole batches."""
+    first: Examples
+    """The first jet."""
+    identity: Any
+    """Changes with the examples, so that a checkpoint is not resumed on others."""
 
 
 class Fit(NamedTuple):
     """The weights of the lowest validation loss, and the losses after each epoch."""
 
-    params: Params
+    weights: Weights
     train_loss: list[float]
     validation_loss: list[float]
 
@@ -35,70 +54,104 @@ class Fit(NamedTuple):
 def fit(
     model: nn.Module,
     recipe: Recipe,
-    train: Examples,
-    validation: Examples,
+    train: Examples | Stream,
+    validation: Examples | Stream,
     *,
-    seed: int = 0,
+    expander: Expander | None = None,
+    seeds: Sequence[int] = (0,),
     checkpoint: Path | None = None,
     report: Report = silent,
-) -> Fit:
-    """Train on the device. With a ``checkpoint`` file, a stopped run resumes to the same result."""
-    job = repr((model, recipe, seed, _checksum((train, validation)) if checkpoint else None))
-    train, validation = jax.device_put((train, validation))
-    initial_key, shuffle_key = jax.random.split(jax.random.key(seed))
-    state = initial_state(model, recipe, initial_key, train)
-    losses: list[list[float]] = []
+) -> list[Fit]:
+    """Train a network for each seed, side by side, on all devices.
+
+    With a ``checkpoint`` file, a stopped run resumes to the same result.
+    """
+    mesh = all_devices()
+    train, validation = (
+        _as_stream(x, mesh, identify=bool(checkpoint)) for x in (train, validation)
+    )
+    job = repr((model, expander, recipe, list(seeds), train.identity, validation.identity))
+    learner = Learner(model, expander, recipe, train.jets, mesh)
+    initial_keys, shuffle_keys = jax.numpy.stack(
+        [jax.random.split(jax.random.key(seed)) for seed in seeds], axis=1
+    )
+    state = initial_state(learner, initial_keys, train.first.inputs)
+    best: Weights = jax.tree.map(np.array, state.weights())
+    losses = np.zeros((0, 2, len(seeds)))  # by epoch; for training and validation; by seed
     if checkpoint and checkpoint.exists():
-        state, losses = _resume(checkpoint, job, state)
+        (state, best), losses = _resume(checkpoint, job, (state, best))
+    state = replicate(mesh, state)
 
     report(len(losses), recipe.epochs, "epochs")
     for epoch in range(len(losses), recipe.epochs):
-        key = jax.random.fold_in(shuffle_key, epoch)
-        state, train_loss, validation_loss = run_epoch(model, recipe, state, key, train, validation)
-        losses.append([float(train_loss), float(validation_loss)])
-        if not math.isfinite(sum(losses[-1])):
-            raise JaxtagError(
-                f"the loss became NaN or infinite in epoch {epoch + 1}: lower the learning rate, "
-                f"now {recipe.learning_rate:g}, or check the scale of the inputs"
+        keys, totals, done = _fold_in(shuffle_keys, epoch), np.zeros((2, len(seeds))), 0
+        for block in train.blocks(epoch):
+            state, loss = train_on(learner, state, keys, block)
+            keys, done = _fold_in(keys, 2**31 - 1), done + len(block.labels)
+            totals[0] += np.asarray(loss, float) / train.jets
+            _require_finite(totals, epoch, recipe, checkpoint)
+            if done < train.jets:
+                report(epoch, recipe.epochs, f"epochs, and {done:,} of {train.jets:,} jets")
+        for block in validation.blocks(None):
+            totals[1] += (
+                np.asarray(loss_on(learner, state.weights(), block), float) / validation.jets
             )
-        if checkpoint:
-            arrays = {str(index): leaf for index, leaf in enumerate(jax.tree.leaves(state))}
-            write_tensors(checkpoint, *CHECKPOINT, arrays, {"job": job, "losses": losses})
-        report(epoch + 1, recipe.epochs, f"epochs, validation loss {losses[-1][1]:.4f}")
-    return Fit(jax.device_get(state.best_params), *np.transpose(losses).tolist())
+        _require_finite(totals, epoch, recipe, checkpoint)
+
+        improved = totals[1] < losses[:, 1].min(axis=0, initial=np.inf)
+        for kept, new in zip(jax.tree.leaves(best), jax.tree.leaves(state.weights()), strict=True):
+            kept[improved] = np.array(new)[improved]
+        losses = np.append(losses, totals[None], axis=0)
+        if checkpoint and is_first_process():
+            arrays = {str(index): leaf for index, leaf in enumerate(jax.tree.leaves((state, best)))}
+            write_tensors(checkpoint, *CHECKPOINT, arrays, {"job": job, "losses": losses.tolist()})
+        report(epoch + 1, recipe.epochs, f"epochs, validation loss {totals[1].mean():.4f}")
+    return [
+        Fit(jax.tree.map(lambda x, i=i: x[i, ...], best), *losses[:, :, i].T.tolist())
+        for i in range(len(seeds))
+    ]
 
 
-def _checksum(arrays: Any) -> list[int]:
-    return [zlib.crc32(np.ascontiguousarray(leaf).data) for leaf in jax.tree.leaves(arrays)]
+_fold_in = jax.jit(jax.vmap(jax.random.fold_in, (0, None)))
 
 
-def _resume(checkpoint: Path, job: str, like: State) -> tuple[State, list[list[float]]]:
+def _as_stream(data: Examples | Stream, mesh: Mesh, *, identify: bool) -> Stream:
+    """Blocks on the devices. Examples in memory are one block, which stays there."""
+    if isinstance(data, Stream):
+        return data._replace(blocks=lambda epoch: (replicate(mesh, x) for x in data.blocks(epoch)))
+    identity = [zlib.crc32(np.ascontiguousarray(x).data) for x in jax.tree.leaves(data) if identify]
+    resident = replicate(mesh, data)
+    return Stream(
+        len(data.labels),
+        lambda _: iter([resident]),
+        jax.tree.map(lambda x: x[:1].copy(), data),
+        identity,
+    )
+
+
+def _require_finite(
+    losses: Float[np.ndarray, "2 seeds"], epoch: int, recipe: Recipe, checkpoint: Path | None
+) -> None:
+    if not np.isfinite(losses).all():
+        if checkpoint:  # it leads only here, and would block a run with other settings
+            checkpoint.unlink(missing_ok=True)
+        raise JaxtagError(
+            f"the loss became NaN or infinite in epoch {epoch + 1}: lower the learning rate, "
+            f"now {recipe.learning_rate:g}, or check the scale of the inputs"
+        )
+
+
+def _resume(
+    checkpoint: Path, job: str, like: tuple[State, Weights]
+) -> tuple[tuple[State, Weights], Float[np.ndarray, "epochs 2 seeds"]]:
     arrays, saved = read_tensors(checkpoint, *CHECKPOINT)
     if saved["job"] != job:
         raise JaxtagError(
             f"{checkpoint} is from training with other settings or jets: delete it to start afresh"
         )
-    leaves = [jax.numpy.array(arrays[str(index)]) for index in range(len(arrays))]
-    return jax.tree.unflatten(jax.tree.structure(like), leaves), saved["losses"]
-
-
-def predict(model: nn.Module, params: Params, inputs: Any) -> Float[np.ndarray, " jets"]:
-    """The signal probability of each row of the inputs. One batch shape is compiled."""
-    size = CPU_SCORING_BATCH if jax.default_backend() == "cpu" else ACCELERATOR_SCORING_BATCH
-    jets, params = len(jax.tree.leaves(inputs)[0]), jax.device_put(params)
-
-    def batch(start: int, x: np.ndarray) -> np.ndarray:
-        rows = x[start : start + size]
-        return rows if len(rows) == size else np.resize(rows, (size, *x.shape[1:]))
-
-    parts = [
-        _probability(model, params, jax.tree.map(partial(batch, start), inputs))
-        for start in range(0, max(jets, 1), size)
-    ]
-    return np.concatenate(jax.device_get(parts))[:jets]
-
-
-@partial(jax.jit, static_argnums=0)
-def _probability(model: nn.Module, params: Params, inputs: Any) -> Float[Array, " jets"]:
-    logits: Any = model.apply({"params": params}, inputs)
-    return jax.nn.softmax(logits)[:, 1]
+    state, best = jax.tree.unflatten(
+        jax.tree.structure(like), [arrays[str(index)] for index in range(len(arrays))]
+    )
+    return (jax.tree.map(jax.numpy.array, state), jax.tree.map(np.array, best)), np.array(
+        saved["losses"]
+    )

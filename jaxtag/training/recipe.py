@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args, get_type_hints
 
 import jax
 import optax
@@ -12,11 +12,12 @@ from jaxtyping import Float, Int
 from jaxtag.errors import JaxtagError
 
 WARM_UP = 0.05  # the share of the steps in which a cosine schedule rises
+KERAS_EPSILON = 1e-7
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Nesterov descent. The defaults converge in a few thousand steps."""
+    """The defaults converge in a few thousand steps."""
 
     epochs: int = 10
     batch_size: int = 64
@@ -26,6 +27,10 @@ class Recipe:
     max_gradient_norm: float | None = 1.0
     schedule: Literal["cosine", "constant"] = "cosine"
     loss: Literal["cross_entropy", "mse"] = "cross_entropy"
+    algorithm: Literal["nesterov", "rmsprop", "adam"] = "nesterov"
+    """``momentum`` is RMSprop's decay, and Adam's first. Adam's weight decay is decoupled."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of a training step's layers. Weights, normalisation, losses and scoring stay in float32."""
 
     def __post_init__(self) -> None:
         if self.epochs < 1 or self.batch_size < 1:
@@ -36,21 +41,27 @@ class Recipe:
             raise JaxtagError(
                 f"need a positive learning rate and momentum in [0, 1), not {self.learning_rate} and {self.momentum}"
             )
-        if self.schedule not in ("cosine", "constant") or self.loss not in ("cross_entropy", "mse"):
-            raise JaxtagError(f"unknown schedule or loss: {self.schedule!r}, {self.loss!r}")
+        for name in ("schedule", "loss", "algorithm", "precision"):
+            if getattr(self, name) not in (choices := get_args(get_type_hints(Recipe)[name])):
+                raise JaxtagError(
+                    f"unknown {name} {getattr(self, name)!r}: choose from {', '.join(choices)}"
+                )
 
     def optimiser(self, steps_per_epoch: int) -> optax.GradientTransformation:
         steps, rate = self.epochs * steps_per_epoch, self.learning_rate
         cosine = optax.warmup_cosine_decay_schedule(0.0, rate, int(WARM_UP * steps), steps)
-        return optax.chain(
-            optax.clip_by_global_norm(self.max_gradient_norm)
-            if self.max_gradient_norm
-            else optax.identity(),
-            optax.add_decayed_weights(self.weight_decay) if self.weight_decay else optax.identity(),
-            optax.sgd(
-                cosine if self.schedule == "cosine" else rate, self.momentum or None, nesterov=True
-            ),
-        )
+        schedule = cosine if self.schedule == "cosine" else rate
+        clip = [optax.clip_by_global_norm(self.max_gradient_norm)] if self.max_gradient_norm else []
+        decay = [optax.add_decayed_weights(self.weight_decay)] if self.weight_decay else []
+        descent = {
+            "nesterov": [*decay, optax.sgd(schedule, self.momentum or None, nesterov=True)],
+            "rmsprop": [
+                *decay,
+                optax.rmsprop(schedule, self.momentum, KERAS_EPSILON, eps_in_sqrt=False),
+            ],
+            "adam": [optax.adamw(schedule, self.momentum, weight_decay=self.weight_decay)],
+        }
+        return optax.chain(*clip, *descent[self.algorithm])
 
     def losses(
         self, logits: Float[Array, "jets 2"], labels: Int[Array, " jets"]

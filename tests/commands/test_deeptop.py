@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +12,8 @@ from sklearn.metrics import roc_auc_score
 
 from experiments.deeptop import main
 from experiments.deeptop_presets import presets
-from jaxtag import Tagger
+from experiments.deeptop_studies import STUDIES
+from jaxtag import Tagger, studies
 from jaxtag.report import RunFolder, Section
 from jaxtag.simulation import PtWindow, Request, Sample, cache_folder, simulate
 
@@ -105,6 +107,39 @@ def test_earlier_results_are_never_overwritten(run, python):
     assert contents(run["folder"]) == before
 
 
+def test_studies_join_a_finished_run_and_stay_in_its_report(run, tmp_path, monkeypatch):
+    folder = shutil.copytree(run["folder"], tmp_path / "run")
+    before = (folder / "deeptop_full.tagger").stat().st_mtime_ns
+    # One other architecture and three thresholds, which spares compiling the rest.
+    two = dict(list(studies.architectures().items())[:2])
+    monkeypatch.setattr(studies, "architectures", lambda: two)
+    monkeypatch.setattr(studies.cutoff, "THRESHOLDS", (0.1, 5.0, 50.0))
+    for names in (["pearson"], ["all", "--seeds", "2"], []):
+        assert main([*SMALL, "--out", str(folder), *["--study"] * bool(names), *names]) == 0
+        if names == ["pearson"]:
+            assert list(json.loads((folder / "metrics.json").read_text())["studies"]) == names
+    metrics = json.loads((folder / "metrics.json").read_text())
+    found = metrics["studies"]
+    assert list(found) == list(STUDIES)
+    assert all(f'<h2 id="{name}">' in (folder / "report.html").read_text() for name in STUDIES)
+    assert (folder / "deeptop_full.tagger").stat().st_mtime_ns == before
+    assert "fewer than the main taggers" in (folder / "report.html").read_text()
+
+    assert found["image-mass"]["|η| > 2"]["top"]["et"]["largest_change_by_shift"] < 0.01
+    assert found["image-mass"]["|η| > 2"]["top"]["e"]["change_by_shift"] > 200
+    assert found["pearson"]["label"]["centre"] < 0 < found["pearson"]["label"]["twelve_o_clock"]
+    assert found["cutoff"]["unchanged"]["softdrop_bdt"]["auc_loss"][-1] > 0.05
+    scan = found["scan"]["architectures"]
+    assert scan[found["scan"]["best"]]["validation_loss"] == min(
+        x["validation_loss"] for x in scan.values()
+    )
+    unscaled = found["energy-scale"]["taggers"]["softdrop_bdt"]["auc"][10]
+    assert unscaled == pytest.approx(metrics["taggers"]["softdrop_bdt"]["auc"])
+    aucs = metrics["seeds"]["deeptop_full"]["auc"]
+    assert aucs["values"][0] == pytest.approx(metrics["taggers"]["deeptop_full"]["auc"])
+    assert aucs["spread"] > 0
+
+
 def test_a_nan_loss_gives_one_line(run, python, tmp_path):
     done = python("experiments.deeptop", *SMALL, "--learning-rate", "1e30", "--out", tmp_path)
     assert done.returncode == 1
@@ -116,6 +151,8 @@ def test_mistakes_get_one_line(refused, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     assert "LOW-HIGH" in refused(main, "--pt", "350")
     assert "--pt" in refused(main)
+    line = refused(main, *SMALL, "--study", "pearsen")
+    assert all(name in line for name in STUDIES)
     assert "cannot write" in refused(main, *SMALL, "--out", tmp_path / "notes.txt" / "run")
     assert "not empty" in refused(main, *SMALL, "--out", tmp_path)
 
@@ -149,3 +186,8 @@ def test_text_in_a_report_stays_text(tmp_path):
 def test_a_run_that_failed_without_results_does_not_block_its_correction(tmp_path):
     RunFolder(tmp_path, {"learning_rate": 1e30})
     assert not RunFolder(tmp_path, {"learning_rate": 0.1}).resumed
+
+
+def test_settings_that_a_later_release_adds_do_not_lock_a_run(tmp_path):
+    RunFolder(tmp_path, {"recipe": {"epochs": 3}}).section("one", lambda: Section("One"))
+    assert RunFolder(tmp_path, {"recipe": {"epochs": 3, "algorithm": "nesterov"}}).resumed

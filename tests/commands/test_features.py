@@ -4,7 +4,7 @@ import pyarrow.parquet
 import pytest
 
 from jaxtag.cli import main
-from jaxtag.data import readers
+from jaxtag.data.formats import source
 from jaxtag.substructure import features
 
 
@@ -44,7 +44,7 @@ def arrays(pf):
 
 @pytest.mark.parametrize("suffix", [".npz", ".h5", ".csv", ".parquet"])
 def test_every_layout_gives_the_same_table(arrays, pf, data_folder, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(readers, "JETS_PER_CHUNK", 7)
+    monkeypatch.setattr(source, "JETS_PER_BATCH", 7)
     np.savez(tmp_path / "polar.npz", **arrays)
     pt, eta, phi, mass = (arrays[name].astype(float) for name in ("pt", "eta", "phi", "mass"))
     with h5py.File(tmp_path / "cartesian.dat", "w") as file:
@@ -83,20 +83,20 @@ def test_the_default_table_has_every_reference_quantity(python, data_folder, tmp
 
 
 def test_bad_files_get_one_line_and_no_output(arrays, refused, tmp_path, monkeypatch):
-    monkeypatch.setattr(readers, "JETS_PER_CHUNK", 7)
+    monkeypatch.setattr(source, "JETS_PER_BATCH", 7)
     path, output = tmp_path / "jets.npz", tmp_path / "table.npz"
     negative = arrays["pt"].copy()
     negative[17, 0] = -1
     for changes, cause in (
         ({"pt": negative}, "jet 17, constituent 0: pt"),
-        ({"label": arrays["label"][:5]}, "one shape"),
+        ({"label": arrays["label"][:5]}, "different numbers of jets"),
         ({"label": np.array(["=1+1"] * 20)}, "must hold numbers"),
-        ({"eta": np.array([{}, None])}, "allow_pickle"),
+        ({"pt": np.array([{}, None])}, "never unpickles"),
     ):
         np.savez(path, **arrays | changes)
         assert cause in refused(main, *arguments(path, output=output))
     path.write_bytes(path.read_bytes()[:500])
-    assert "jets.npz: it is neither" in refused(main, *arguments(path, output=output))
+    assert "jets.npz: it is cut short" in refused(main, *arguments(path, output=output))
     assert "is an input" in refused(main, *arguments(path, output=path))
     assert "must end in" in refused(main, *arguments(path, output=tmp_path / "table.txt"))
     assert list(tmp_path.iterdir()) == [path]

@@ -9,8 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.signal import correlate
+from scipy.special import expit
 
-from jaxtag.ops import conv, pool
+from jaxtag import deposit
+from jaxtag.ops import batch_norm, conv, gru, pool
 
 # batch, channels, height, width, features, kernel size, padding
 LAYERS = [
@@ -33,9 +35,9 @@ def value_and_gradients(function, *operands):
     return run(*operands)
 
 
-def assert_same(ours, expected):
+def assert_same(ours, expected, tolerance=2e-5):
     for a, b in zip(ours, expected, strict=True):
-        np.testing.assert_allclose(a, b, atol=2e-5 * np.abs(b).max())
+        np.testing.assert_allclose(a, b, atol=tolerance * np.abs(b).max())
 
 
 def operands(rng, batch, channels, height, width, features, size):
@@ -92,6 +94,70 @@ def test_the_gradients_that_accelerators_use_are_right(monkeypatch, rng):
     assert_same(ours, xla)
 
 
+@pytest.mark.parametrize("shape", [(35, 13, 18, 10, 40), (2, 8, 8, 16, 16), (1, 33, 9, 3, 1)])
+def test_winograd_matches_xla_with_its_gradients(shape, rng):
+    x, kernel = (
+        rng.normal(size=size).astype(np.float32) for size in (shape[:4], (5, 5, *shape[3:]))
+    )
+    assert_same(
+        *(value_and_gradients(f, x, kernel) for f in (conv.valid_conv, conv.portable_valid_conv)),
+        1e-4,
+    )
+
+
+@pytest.mark.parametrize(("jets", "units"), [(300, 40), (1, 3)])
+def test_the_gru_matches_xla_with_its_gradients(jets, units, rng):
+    lengths = (np.arange(jets, dtype=np.float32) * 5 + 7) % 13
+    arrays = [
+        0.3 * rng.normal(size=x).astype(np.float32)
+        for x in ((jets, 12, 10), (10, 4 * units), (units, 3 * units))
+    ]
+    assert_same(
+        *(
+            value_and_gradients(partial(f, lengths), *arrays)
+            for f in (gru.final_state, gru.portable_final_state)
+        )
+    )
+
+
+def test_the_gru_follows_its_equations_even_when_saturated(rng):
+    x, input_weights, weights = (rng.normal(size=shape) for shape in ((1, 6, 2), (2, 12), (3, 9)))
+    x[0, 1] *= 300
+    state = np.zeros(3)
+    for step in x[0, :4]:
+        (a, b, c, d), (e, f, g) = np.split(step @ input_weights, 4), np.split(state @ weights, 3)
+        update = expit(b + f)
+        state = (1 - update) * np.tanh(d + expit(a + e) * (c + g)) + update * state
+    operands = (np.float32(array) for array in ([4], x, input_weights, weights))
+    np.testing.assert_allclose(gru.final_state(*operands)[0], state, atol=1e-4)
+
+
+def test_normalisation_matches_xla_with_its_gradients(monkeypatch, rng):
+    arrays = [rng.normal(size=shape).astype(np.float32) for shape in ((6, 7, 21), 21, 21)]
+
+    def run():
+        return value_and_gradients(
+            lambda *a: batch_norm.batch_norm(*a, jnp.ones(6), True, None)[0], *arrays
+        )
+
+    ours = run()
+    monkeypatch.setattr(batch_norm, "lower", lambda portable, cpu, *arrays: portable(*arrays))
+    assert_same(ours, run())
+
+
+@pytest.mark.parametrize("add", [deposit.by_scatter, deposit.by_product])
+@pytest.mark.parametrize("cells", [1, 1600, 5445])
+def test_deposits_add_up_with_and_without_scatter(add, cells, rng):
+    cell, values = (
+        np.r_[0, cells - 1, rng.integers(cells, size=298)],
+        rng.random((300, 2), np.float32),
+    )
+    expected = np.stack([np.bincount(cell, x, cells) for x in values.T], axis=1)
+    np.testing.assert_allclose(
+        add(np.r_[cell, -1, cells], np.r_[values, values[:2]], cells), expected, rtol=1e-5
+    )
+
+
 def test_cpu_kernels_are_right_without_wide_vectors(tmp_path):
     generic = {
         "NUMBA_CPU_NAME": "generic",
@@ -103,6 +169,7 @@ def test_cpu_kernels_are_right_without_wide_vectors(tmp_path):
         "-m",
         "pytest",
         "-q",
+        "--numprocesses=0",
         Path(__file__).parent,
         "-k",
         "matches_xla_with or matches_portable",

@@ -13,7 +13,9 @@ def particles(pt, eta, phi, pid=211, charge=0, vertex=0):
     momentum = pt * np.array([np.cos(phi), np.sin(phi), np.sinh(eta), np.cosh(eta)])
     vertex = np.broadcast_to(vertex, (3, len(pt)))
     return Particles(
-        np.zeros(len(pt), int), pid, *(x.astype(np.float32) for x in (charge, momentum, vertex))
+        np.zeros(len(pt), int),
+        pid,
+        *(x.astype(np.float32) for x in (charge, momentum, vertex, 0 * pt)),
     )
 
 

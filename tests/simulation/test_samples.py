@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 
 from jaxtag import JaxtagError
-from jaxtag.simulation import SPLITS, Calorimeter, PtWindow, Request, Sample, cache_folder, simulate
+from jaxtag.simulation import (
+    SPLITS,
+    Calorimeter,
+    FatJetSelection,
+    PtWindow,
+    Request,
+    Sample,
+    cache_folder,
+    simulate,
+)
 from jaxtag.simulation.detector import Towers
 from jaxtag.simulation.events import Particles
 from jaxtag.simulation.fat_jets import find_fat_jets
@@ -62,9 +71,11 @@ def test_selection_cuts_on_pt_eta_and_truth():
     pt, eta = np.array([100, 300, 400, 400, 340.0]), np.array([0, 0.1, 0, 1.1, 0])
     towers = Towers(np.array([0, 0, 1, 2, 3]), pt, eta, np.array([3.1, -3.1, 1.8, 3.1, 3.1]))
     momentum = np.tile([[-400], [0], [0], [436.0]], 4)
-    tops = Particles(np.arange(4), np.full(4, 6), np.zeros(4), momentum, np.zeros((3, 4)))
-    assert find_fat_jets(towers, tops, TOP).tower.tolist() == [1, 0]
-    assert find_fat_jets(towers, tops, Sample("qcd", WINDOW)).tower.tolist() == [1, 0, 2]
+    tops = Particles(
+        np.arange(4), np.full(4, 6), np.zeros(4), momentum, np.zeros((3, 4)), np.zeros(4)
+    )
+    assert find_fat_jets(towers, tops, TOP).member.tolist() == [1, 0]
+    assert find_fat_jets(towers, tops, Sample("qcd", WINDOW)).member.tolist() == [1, 0, 2]
     assert len(find_fat_jets(towers, tops, Sample("top", PtWindow(900, 950))).size) == 0
 
 
@@ -111,3 +122,27 @@ def test_jets_resemble_those_of_delphes(fat, process, label):
 def test_workers_never_load_jax():
     code = "import sys, jaxtag.simulation.pool, jaxtag.simulation.worker; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_other_resonances_have_their_masses_and_prongs():
+    samples = Sample("wprime", WINDOW), Sample("top", WINDOW, mass=130), TOP
+    jets = [table.to_jets() for table in simulate([Request(sample, 120) for sample in samples])]
+    wprime, light, top = (features(x, ["m", "tau2", "tau3"], radius=1.5) for x in jets)
+    assert np.median(wprime["m"]) == pytest.approx(173, abs=15)
+    assert np.median(top["m"]) - np.median(light["m"]) == pytest.approx(173 - 130, abs=20)
+    assert np.median(wprime["tau2"]) < 0.75 * np.median(top["tau2"])
+
+
+def test_forward_jets_are_forward_or_refused():
+    forward = {
+        "detector": Calorimeter(max_eta=5, eta_cells=100),
+        "selection": FatJetSelection(min_eta=2, max_eta=3.5),
+    }
+    (table,) = simulate([Request(Sample("qcd", WINDOW, **forward), 20)])
+    assert (np.abs(table.jet_pt_eta()[1]) > 2).all()
+    with pytest.raises(JaxtagError, match="too rare"):
+        Sample("qcd", PtWindow(1500, 1600), **forward)
+
+
+def test_the_first_releases_samples_keep_their_seeds():
+    assert Sample("top", WINDOW, 100).cache_name() == "top-350-450-seed100-c62991b612a6"

@@ -7,7 +7,7 @@ import pythia8mc
 
 from benchmarks.substructure import to_awkward
 from jaxtag import JaxtagError, substructure
-from jaxtag.substructure.shapes import is_charged
+from jaxtag.particle_types import charge_sign
 
 
 @pytest.fixture(scope="module")
@@ -133,7 +133,8 @@ def test_charges_match_pythias_table():
         if table.isParticle(pid) and (table.isHadron(pid) or pid < 17 or pid == 22)
     ]
     assert len(pids) > 100
-    assert is_charged(-np.array(pids)).tolist() == [table.chargeType(pid) != 0 for pid in pids]
+    pids += [-pid for pid in pids]
+    assert charge_sign(np.array(pids)).tolist() == [np.sign(table.chargeType(pid)) for pid in pids]
 
 
 def test_multiplicities_need_particle_types(fat):

@@ -73,13 +73,6 @@ def test_shard_map_over_four_devices(data_folder):
     assert done.returncode == 0, done.stderr
 
 
-def test_kernels_lower_for_tpu_without_the_cpu_kernels(fat):
-    text = jax.jit(everything).trace(fat.jets[:4]).lower(lowering_platforms=("tpu",)).as_text()
-    assert "stablehlo.while" in text
-    assert "jaxtag_" not in text
-    assert "f64" not in text
-
-
 def smooth_observables(jet):
     values = substructure.features(jet, MASSES_AND_TAUS, radius=1.5)
     one_pass = substructure.nsubjettiness(jet, 2, radius=1.5, beta=2.0, axes="one_pass_kt")

@@ -61,6 +61,12 @@ def result(frame: Address, index: int) -> tuple[Any, np.ndarray]:
 
 
 @compiled
+def flat(buffer: tuple[Any, np.ndarray]) -> np.ndarray:
+    """An operand or result of float32, along one axis."""
+    return carray(buffer[0], buffer[1].prod(), np.float32)
+
+
+@compiled
 def _claim_tasks(address: Address) -> None:
     job = _words(address)
     task = fetch_add(address + 8 * CLAIMED, 1)

@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 from numba import carray, njit
 
 from jaxtag.ops.cpu import simd, tiles
-from jaxtag.ops.cpu.bridge import OPTIONS, Address, Kernel, compiled, operand, result
+from jaxtag.ops.cpu.bridge import OPTIONS, Address, Kernel, compiled, flat, operand, result
 from jaxtag.ops.cpu.memory import aligned_zeros, round_up
 from jaxtag.ops.cpu.simd import LANES
 from jaxtag.ops.cpu.tiles import COLUMNS, ROWS, SLACK
@@ -145,11 +145,6 @@ def _add_weight_gradient(
 
 
 @compiled
-def _flat(buffer: tuple[Address, Int[np.ndarray, " rank"]]) -> Flat:
-    return carray(buffer[0], buffer[1].prod(), np.float32)
-
-
-@compiled
 def _geometry(frame: Address, output_shape: Int[np.ndarray, " 4"]) -> tuple[int, ...]:
     """The sizes of a call whose first operands are the images and the kernel."""
     images, channels, height, width = operand(frame, 0)[1]
@@ -161,7 +156,7 @@ def _geometry(frame: Address, output_shape: Int[np.ndarray, " 4"]) -> tuple[int,
 
 @Kernel
 def _conv_forward(frame: Address, task: int, tasks: int) -> int:
-    x, kernel, y = _flat(operand(frame, 0)), _flat(operand(frame, 1)), _flat(result(frame, 0))
+    x, kernel, y = flat(operand(frame, 0)), flat(operand(frame, 1)), flat(result(frame, 0))
     images, channels, height, width, features, out_height, out_width, size, padding = _geometry(
         frame, result(frame, 0)[1]
     )
@@ -172,7 +167,7 @@ def _conv_forward(frame: Address, task: int, tasks: int) -> int:
     weights = np.zeros((channels * size * size, padded_features), np.float32)
     bias = np.zeros(padded_features, np.float32)
     for feature in range(features):
-        bias[feature] = _flat(operand(frame, 2))[feature]
+        bias[feature] = flat(operand(frame, 2))[feature]
         for tap in range(len(weights)):
             channel, position = divmod(tap, size * size)
             weights[tap, feature] = kernel[(position * channels + channel) * features + feature]
@@ -192,8 +187,8 @@ def _conv_forward(frame: Address, task: int, tasks: int) -> int:
 
 @Kernel
 def _conv_backward(frame: Address, task: int, tasks: int) -> int:
-    x, kernel = _flat(operand(frame, 0)), _flat(operand(frame, 1))
-    y, dy, dx = _flat(operand(frame, 2)), _flat(operand(frame, 3)), _flat(result(frame, 0))
+    x, kernel = flat(operand(frame, 0)), flat(operand(frame, 1))
+    y, dy, dx = flat(operand(frame, 2)), flat(operand(frame, 3)), flat(result(frame, 0))
     images, channels, height, width, features, out_height, out_width, size, padding = _geometry(
         frame, operand(frame, 2)[1]
     )

@@ -4,6 +4,7 @@ LLVM lowers these to AVX-512, AVX2, NEON or whatever is there. Nothing checks bo
 leave room after every buffer that they read or write by whole vectors.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -144,6 +145,32 @@ difference = _binary(
     lambda builder, a, b: emit_call(builder, f"fabs.v{LANES}f32", VECTOR, builder.fsub(a, b))
 )
 equal, at_most = _comparison("=="), _comparison("<=")
+
+
+@intrinsic
+def sigmoid(_: Any, x: Any) -> Any:
+    """1 / (1 + exp(−x)) to float32's precision. NaN stays NaN."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def constant(value: float) -> Any:
+            return VECTOR([value] * LANES)
+
+        power = builder.fmul(args[0], constant(-math.log2(math.e)))
+        for relation, limit in (">", 60.0), ("<", -60.0):
+            beyond = builder.fcmp_ordered(relation, power, constant(limit))
+            power = builder.select(beyond, constant(limit), power)
+        # Adding 1.5 × 2²³ rounds to a whole number, and leaves it in the lowest bits.
+        shifted = builder.fadd(power, constant(1.5 * 2**23 + 127))
+        whole = builder.shl(builder.bitcast(shifted, INDICES), INDICES([23] * LANES))
+        rest = builder.fsub(power, builder.fsub(shifted, constant(1.5 * 2**23 + 127)))
+        series = constant(0.0)
+        for order in range(6, -1, -1):
+            term = constant(math.log(2) ** order / math.factorial(order))
+            series = emit_call(builder, f"fmuladd.v{LANES}f32", VECTOR, series, rest, term)
+        exponential = builder.fmul(series, builder.bitcast(whole, VECTOR))
+        return builder.fdiv(constant(1.0), builder.fadd(constant(1.0), exponential))
+
+    return vector(vector), codegen
 
 
 @intrinsic

@@ -6,9 +6,21 @@ import numpy as np
 import pytest
 
 from jaxtag import JaxtagError
-from jaxtag.training import PAPER_RECIPE, Examples, Recipe, fit, predict
+from jaxtag.training import PAPER_RECIPE, Examples, Recipe, predict
+from jaxtag.training import fit as fit_seeds
 
-LINEAR = nn.Dense(2, kernel_init=nn.initializers.zeros)
+
+class Linear(nn.Module):
+    @nn.compact
+    def __call__(self, x, step=None):
+        return nn.Dense(2, kernel_init=nn.initializers.zeros, name="layer")(x)
+
+
+def fit(*arguments, **settings):
+    return fit_seeds(*arguments, **settings)[0]
+
+
+LINEAR = Linear()
 RECIPE = Recipe(epochs=4, batch_size=32)
 
 
@@ -21,7 +33,9 @@ def examples(rng):
 def test_one_step_of_the_papers_recipe_by_hand(examples):
     result = fit(LINEAR, replace(PAPER_RECIPE, epochs=1), examples, examples)
     gradient = (2 * (0.5 - examples.labels) * 0.25) @ examples.inputs / 100
-    np.testing.assert_allclose(result.params["kernel"][:, 1], -0.003 * gradient, rtol=1e-3)
+    np.testing.assert_allclose(
+        result.weights["layer"]["kernel"][:, 1], -0.003 * gradient, rtol=1e-3
+    )
     assert result.train_loss == [0.25]
 
 
@@ -30,7 +44,7 @@ def test_the_best_epoch_is_kept_and_every_jet_counts(examples):
     result = fit(LINEAR, RECIPE, examples, misleading)
     assert np.argmin(result.validation_loss) == 0
     assert result.train_loss[-1] < result.train_loss[0] < np.log(2)
-    scores = predict(LINEAR, result.params, examples.inputs)
+    scores = predict(LINEAR, result.weights, examples.inputs)
     loss = -np.log(np.where(misleading.labels, scores, 1 - scores)).mean()
     assert loss == pytest.approx(result.validation_loss[0], rel=1e-3)
 
@@ -67,3 +81,25 @@ def test_a_nan_loss_is_an_error(examples):
     examples.inputs[99, 0] = np.nan
     with pytest.raises(JaxtagError, match="NaN or infinite in epoch 1"):
         fit(LINEAR, RECIPE, examples, examples)
+
+
+def test_a_weight_of_two_counts_as_two_jets(examples):
+    recipe = replace(PAPER_RECIPE, epochs=3, learning_rate=0.5)
+    rows = np.r_[0:50, 0:50]
+    doubled = Examples(examples.inputs[rows], examples.labels[rows])
+    weighted = examples._replace(weights=np.repeat(np.float32([2, 0]), 50))
+    ours, expected = (fit(LINEAR, recipe, x, x) for x in (weighted, doubled))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4), ours, expected)
+
+
+def test_the_first_step_of_rmsprop_is_keras_s(examples):
+    recipe = replace(PAPER_RECIPE, epochs=1, algorithm="rmsprop", momentum=0.9, learning_rate=0.001)
+    kernel = fit(LINEAR, recipe, examples, examples).weights["layer"]["kernel"]
+    np.testing.assert_allclose(np.abs(kernel), 0.001 / np.sqrt(1 - 0.9), rtol=1e-3)
+
+
+def test_seeds_trained_together_match_those_trained_alone(examples):
+    together = fit_seeds(LINEAR, RECIPE, examples, examples, seeds=[5, 6])
+    alone = [fit(LINEAR, RECIPE, examples, examples, seeds=[seed]) for seed in (5, 6)]
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), together, alone)
+    assert together[0].train_loss != together[1].train_loss

@@ -1,0 +1,172 @@
+"""Training and scoring of the networks, beside PyTorch with the same weights, jets and batches."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+import jaxtag
+from benchmarks.harness import Case, Contender, Work, mostly_close
+from benchmarks.inputs import fat_jets, flow_jets
+from jaxtag.inputs import ImageInputs, ParticleImageInputs, SequenceInputs
+from jaxtag.models import FCN, GRU, ConvNet, variables
+from jaxtag.training import Examples, Recipe, predict
+from jaxtag.training.epoch import Learner, State, initial_state, train_on
+from jaxtag.training.sharding import all_devices
+
+SCORING_BATCHES = (128, 1000)
+
+
+class Job(NamedTuple):
+    tagger: jaxtag.Tagger
+    jets: int
+    batch_size: int
+
+    def data(self) -> jaxtag.Labelled:
+        return (fat_jets if isinstance(self.tagger.model, ConvNet) else flow_jets)(self.jets)
+
+    def recipe(self) -> Recipe:
+        return Recipe(
+            batch_size=self.batch_size,
+            learning_rate=0.003,
+            weight_decay=0,
+            max_gradient_norm=None,
+            schedule="constant",
+        )
+
+    def start(self) -> tuple[Learner, Examples, State]:
+        jets, labels = self.data()
+        examples = Examples(self.tagger.inputs.encode(jets), labels)
+        learner = Learner(
+            self.tagger.model, self.tagger.inputs, self.recipe(), self.jets, all_devices()
+        )
+        return (
+            learner,
+            examples,
+            initial_state(
+                learner, jax.random.key(0)[None], jax.tree.map(lambda x: x[:1], examples.inputs)
+            ),
+        )
+
+    def first_weights(self) -> dict[str, Any]:
+        return jax.tree.map(lambda x: np.array(x[0]), self.start()[2].weights())
+
+    def order(self) -> np.ndarray:
+        return np.array(jax.random.permutation(jax.random.key(1), self.jets))
+
+
+def _our_training(job: Job) -> Work:
+    learner, examples, state = job.start()
+    examples, key = jax.device_put(examples), jax.random.key(1)[None]
+
+    def epoch() -> list[float]:
+        nonlocal state
+        state, loss = train_on(learner, state, key, examples)
+        return [float(loss[0]) / job.jets]
+
+    return epoch
+
+
+def _our_scoring(job: Job) -> Work:
+    return partial(
+        predict, job.tagger.model, job.first_weights(), job.start()[1].inputs, job.tagger.inputs
+    )
+
+
+def _torch(work: str, job: Job, **settings: Any) -> Work:
+    from benchmarks import torch_networks
+
+    jets, labels = job.data()
+    twin = torch_networks.Twin(
+        job.tagger.model, job.first_weights(), job.tagger.inputs(jets), **settings
+    )
+    return (
+        twin.training(labels, job.order(), job.recipe())
+        if work == "training"
+        else twin.scoring(job.batch_size)
+    )
+
+
+@cache
+def _operations(tagger: jaxtag.Tagger) -> float:
+    """Of one jet's forward pass, done directly and without padding."""
+    jets = Job(tagger, 600, 1).data().jets
+    inputs = tagger.inputs(jets)
+    shapes = jax.eval_shape(tagger.model.init, jax.random.key(0), inputs)
+    _, found = jax.eval_shape(
+        partial(tagger.model.apply, mutable="intermediates"),
+        variables(shapes["params"] | {"batch_stats": shapes.get("batch_stats", {})}),
+        inputs,
+    )
+    places = {
+        name.removeprefix("after_"): np.prod(x.shape[2:])
+        for name, (x,) in found["intermediates"].items()
+    }
+    places |= dict.fromkeys(("kernel", "recurrent_kernel"), np.count_nonzero(jets.pt) / len(jets))
+    return float(
+        sum(
+            2 * x.size * places.get(name, 1)
+            for name, layer in shapes["params"].items()
+            for x in jax.tree.leaves(layer)
+            if x.ndim > 1
+        )
+    )
+
+
+def network_cases(
+    name: str,
+    tagger: jaxtag.Tagger,
+    jets: int,
+    batch_sizes: tuple[int, ...],
+    *,
+    compiled: bool = True,
+) -> Iterator[Case]:
+    """``torch.compile`` does not take PyTorch's GRU, whose two forms are packed and trimmed instead."""
+    modes: dict[str, dict[str, Any]] = {"PyTorch eager": {}} | (
+        {"torch.compile": {"compiled": True}} if compiled else {}
+    )
+    if isinstance(tagger.model, GRU):
+        modes = {"PyTorch, packed": {}, "PyTorch, trimmed": {"packed": False}}
+
+    def peers(work: str, jobs: list[Job]) -> list[Contender]:
+        return [
+            Contender(mode, partial(_torch, work, job, **x), "torch")
+            for job in jobs
+            for mode, x in modes.items()
+        ]
+
+    # The mean loss of the first epoch checks the outputs, the gradients and the optimiser at once.
+    for size in batch_sizes:
+        job = Job(tagger, max(jets // size, 2) * size, size)
+        ours = Contender("jaxtag", partial(_our_training, job))
+        yield Case(
+            f"{name} training, batch {size}",
+            job.jets,
+            ours,
+            peers("training", [job]),
+            mostly_close(1e-3, 0),
+            operations=3 * _operations(tagger),
+        )
+    jobs = [Job(tagger, jets, size) for size in SCORING_BATCHES[: len(batch_sizes)]]
+    ours = Contender("jaxtag", partial(_our_scoring, jobs[0]))
+    yield Case(
+        f"{name} scoring",
+        jets,
+        ours,
+        peers("scoring", jobs),
+        mostly_close(1e-3, 0),
+        operations=_operations(tagger),
+    )
+
+
+def cases() -> Iterator[Case]:
+    yield from network_cases("ConvNet", jaxtag.Tagger(ImageInputs(), ConvNet()), 8000, (128, 1000))
+    yield from network_cases(
+        "FCN", jaxtag.Tagger(ParticleImageInputs(), FCN()), 1000, (128, 512, 1000)
+    )
+    # Without dropout, so that both sides do the same sums.
+    yield from network_cases(
+        "GRU", jaxtag.Tagger(SequenceInputs(), GRU(dropout=0.0)), 1000, (128, 512, 1000)
+    )

@@ -1,0 +1,62 @@
+"""A run of the DeepTop experiment: its samples and its folder. Jets are made only when first needed."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import jaxtag
+from experiments.deeptop_presets import Preset
+from jaxtag.cli.hosts import simulate_with
+from jaxtag.simulation import SPLITS, Sample
+
+RADIUS = 1.5
+CLASSES = ("top", "QCD")
+
+
+@dataclass
+class Run:
+    samples: list[Sample]
+    """Of tops, and of QCD jets."""
+    preset: Preset
+    folder: jaxtag.report.RunFolder
+    options: argparse.Namespace
+    taggers: dict[str, jaxtag.Tagger] = field(default_factory=dict)
+
+    def simulate(self, requests: list[jaxtag.simulation.Request]) -> list[jaxtag.data.JetTable]:
+        return simulate_with(self.options, requests)
+
+    @cached_property
+    def data(self) -> dict[str, jaxtag.Labelled]:
+        """Section 2.1: top and QCD fat jets, by split."""
+        tables = self.simulate(
+            [
+                jaxtag.simulation.Request(sample, self.preset.jets[split], split)
+                for split in SPLITS
+                for sample in self.samples
+            ]
+        )
+        return {
+            split: jaxtag.Labelled.from_tables(*tables[2 * i : 2 * i + 2])
+            for i, split in enumerate(SPLITS)
+        }
+
+    def train(
+        self, name: str, tagger: jaxtag.Tagger, *, jets: int | None = None, seeds: int = 1
+    ) -> list[jaxtag.Tagger]:
+        """The folder's taggers of this name, one per seed. Any that it lacks are trained, on ``jets`` per class."""
+
+        def fit(**settings: Any) -> list[jaxtag.Tagger]:
+            train = self.data["train"].first_of_each_class(jets) if jets else self.data["train"]
+            untrained = jaxtag.Tagger(tagger.inputs, tagger.model).with_provenance(
+                samples=self.folder.settings["samples"]
+            )
+            return untrained.fit_seeds(
+                train, self.data["validation"], recipe=self.preset.recipe, **settings
+            )
+
+        return self.folder.taggers(
+            name, [(self.samples[0].seed + repeat) % 2**32 for repeat in range(seeds)], fit
+        )

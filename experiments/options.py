@@ -1,0 +1,90 @@
+"""The options that both experiments have, and what their runs share."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jaxtag
+from jaxtag.cli.hosts import add_worker_arguments
+from jaxtag.cli.running import Parser, print_table
+from jaxtag.cli.training_options import MOST_SEEDS, add_recipe_arguments
+
+PRESETS = ("quick", "standard", "paper")
+FEWEST_JETS = 100
+
+
+def make_parser(name: str, description: str | None, *, pt_help: str, jets_help: str) -> Parser:
+    parser = Parser(prog=f"python -m experiments.{name}", description=description)
+    add = parser.add_argument
+    add("--pt", required=True, metavar="LOW-HIGH", help=pt_help)
+    add("--preset", choices=PRESETS, default="quick", help="default: %(default)s")
+    add(
+        "--seed",
+        type=int,
+        default=0,
+        metavar="N",
+        help="of simulation and training (default: %(default)s)",
+    )
+    add("--out", type=Path, metavar="DIR", help=f"default: runs/{name}-PT-PRESET-seedN")
+    add("--jets", type=int, metavar="N", help=f"{jets_help}, in place of the preset's")
+    add_recipe_arguments(parser, "in place of the preset's")
+    add_worker_arguments(parser)
+    return parser
+
+
+def size_factor(options: argparse.Namespace, preset_jets: int) -> float:
+    """What ``--jets`` multiplies all of a preset's sizes by."""
+    if options.jets is None:
+        return 1
+    if options.jets < FEWEST_JETS:
+        raise jaxtag.JaxtagError(f"--jets must be at least {FEWEST_JETS}, not {options.jets}")
+    return float(options.jets / preset_jets)
+
+
+def open_run(path: Path | str, title: str, settings: dict[str, Any]) -> jaxtag.report.RunFolder:
+    jaxtag.devices.cache_compilations()
+    folder = jaxtag.report.RunFolder(path, settings)
+    print(
+        f"{title}, {settings['preset']['name']} preset, on {jaxtag.devices.describe_device()}",
+        flush=True,
+    )
+    if folder.resumed:
+        print(f"Keeping what is finished in {folder.path}", flush=True)
+    return folder
+
+
+def departures_section(
+    preset: str, ours: dict[str, str], paper: dict[str, str], note: str
+) -> jaxtag.report.Section:
+    """A run's settings beside the paper's, with those that differ named."""
+    rows = [[name, ours.get(name, "none"), paper.get(name, "none")] for name in ours | paper]
+    departures = "; ".join(name for name, here, there in rows if here != there)
+    verdict = (
+        f"This run departs from the paper in: {departures}."
+        if departures
+        else "This run has the paper's sizes and recipes."
+    )
+    return jaxtag.report.Section(
+        "This run and the paper",
+        [verdict, note],
+        [["Setting", f"This run ({preset})", "Paper"], *rows],
+    )
+
+
+def add_seeds_section(
+    folder: jaxtag.report.RunFolder, seeds: int, build: Callable[[], jaxtag.report.Section]
+) -> dict[str, Any]:
+    """The section for the most seeds that the run has had, if more than one; and its part of ``metrics.json``."""
+    most = max(
+        count
+        for count in range(1, MOST_SEEDS + 1)
+        if count == seeds or folder.has_section(f"seeds-{count}")
+    )
+    if most == 1:
+        return {}
+    section = folder.section(f"seeds-{most}", build)
+    print_table(section["table"])
+    return {"seeds": section["numbers"]}

@@ -1,0 +1,51 @@
+"""DeepTop's BDT."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jaxtag.bdt.forest import Booster, Forest, Rows, Tree, plant
+from jaxtag.progress import Report, silent
+
+
+@dataclass(frozen=True)
+class GradientBoosting(Booster):
+    """scikit-learn's ``GradientBoostingClassifier``, by default with DeepTop's settings."""
+
+    trees: int = 200
+    depth: int = 2
+    learning_rate: float = 0.1
+    subsample: float = 0.9
+
+    def fit(
+        self, rows: Rows, *, seed: int = 0, report: Report = silent
+    ) -> tuple[Forest, dict[str, Any]]:
+        from sklearn.ensemble import GradientBoostingClassifier  # slow, and not needed to score
+
+        classifier = GradientBoostingClassifier(
+            n_estimators=self.trees,
+            max_depth=self.depth,
+            learning_rate=self.learning_rate,
+            subsample=self.subsample,
+            random_state=seed,
+        )
+        classifier.fit(
+            rows.table,
+            rows.labels,
+            rows.weights,
+            monitor=lambda tree, *_: report(tree + 1, self.trees, "trees"),
+        )
+        grown = (estimator.tree_ for estimator in classifier.estimators_[:, 0])
+        trees = (
+            Tree(
+                x.feature,
+                x.threshold,
+                x.children_left,
+                x.children_right,
+                self.learning_rate * x.value.ravel(),
+            )
+            for x in grown
+        )
+        background, signal = classifier.init_.class_prior_
+        return plant(trees, np.log(signal / background)), {}

@@ -1,0 +1,94 @@
+"""The quark/gluon paper's BDT (its section IV.1)."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jaxtag.bdt.forest import Booster, Forest, Rows, Tree, plant
+from jaxtag.errors import JaxtagError
+from jaxtag.progress import Report, silent
+
+FEWEST_TREES, LOWEST_RATE = 10, 0.001
+
+
+@dataclass(frozen=True)
+class XGBoost(Booster):
+    """XGBoost, with settings from a cross-validated random search up to these. The defaults are the paper's."""
+
+    trees: int = 100
+    depth: int = 5
+    learning_rate: float = 0.5
+    candidates: int = 20
+    """With 0 there is no search, and the settings are used as they are."""
+    folds: int = 5
+
+    def __post_init__(self) -> None:
+        if (
+            min(self.trees, self.depth, self.folds - 1) < 1
+            or self.candidates < 0
+            or not self.learning_rate > 0
+        ):
+            raise JaxtagError(f"{self} needs positive settings, and at least 2 folds")
+
+    def fit(
+        self, rows: Rows, *, seed: int = 0, report: Report = silent
+    ) -> tuple[Forest, dict[str, Any]]:
+        import xgboost  # slow, and not needed to score
+
+        data = xgboost.DMatrix(rows.table, rows.labels, weight=rows.weights)
+        fixed = {"objective": "binary:logistic", "base_score": 0.5, "seed": seed}
+
+        def cross_validated_loss(trees: int, **settings: Any) -> float:
+            losses: Any = xgboost.cv(
+                fixed | settings, data, trees, folds=folds, metrics="logloss", as_pandas=False
+            )
+            return float(losses["test-logloss-mean"][-1])
+
+        chosen: dict[str, Any] = {
+            "trees": self.trees,
+            "max_depth": self.depth,
+            "learning_rate": self.learning_rate,
+        }
+        if self.candidates:
+            folds, rng, tried = self._folds(rows), np.random.default_rng(seed), []
+            for done in range(self.candidates):
+                report(done, self.candidates, "candidates")
+                candidate: dict[str, Any] = {
+                    "trees": int(rng.integers(min(FEWEST_TREES, self.trees), self.trees + 1)),
+                    "max_depth": int(rng.integers(1, self.depth + 1)),
+                    "learning_rate": rng.uniform(LOWEST_RATE, self.learning_rate),
+                }
+                tried.append((cross_validated_loss(**candidate), candidate))
+            chosen = min(tried, key=lambda pair: pair[0])[1]
+            report(self.candidates, self.candidates, "candidates")
+        settings = {name: value for name, value in chosen.items() if name != "trees"}
+        booster = xgboost.train(fixed | settings, data, chosen["trees"])
+        grown = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"][
+            "trees"
+        ]
+        return plant(map(_tree, grown), baseline=0.0), {"chosen": chosen}
+
+    def _folds(self, rows: Rows) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Training and held-out rows. An event's jets stay together."""
+        events = (
+            np.arange(len(rows.labels))
+            if rows.events is None
+            else np.unique(rows.events, return_inverse=True)[1]
+        )
+        if events.max() + 1 < self.folds:
+            raise JaxtagError(
+                f"{self.folds}-fold cross-validation needs at least {self.folds} events"
+            )
+        held_out = [events % self.folds == fold for fold in range(self.folds)]
+        return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held_out]
+
+
+def _tree(nodes: dict[str, Any]) -> Tree:
+    """XGBoost goes left below a threshold, not at it, and keeps a leaf's value in the threshold's place."""
+    number = np.array(nodes["split_conditions"], np.float32)
+    feature, left, right = (
+        np.array(nodes[name]) for name in ("split_indices", "left_children", "right_children")
+    )
+    return Tree(feature, np.nextafter(number, np.float32(-np.inf)), left, right, number)

@@ -1,0 +1,69 @@
+"""Compare taggers on labelled jets, in a report."""
+
+import argparse
+from pathlib import Path
+
+from jaxtag.cli.reading import FILES, add_format_arguments, add_selection_arguments, make_reader
+from jaxtag.cli.running import print_table
+from jaxtag.errors import JaxtagError
+from jaxtag.files import fingerprint, make_writable_folder
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("taggers", nargs="+", type=Path, metavar="TAGGER")
+    parser.add_argument(
+        "--data",
+        dest="files",
+        nargs="+",
+        action="extend",
+        **FILES,
+        help="files with their own labels",
+    )
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    add_format_arguments(parser)
+    add_selection_arguments(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    from jaxtag.devices import cache_compilations
+    from jaxtag.evaluation import COLUMNS, evaluate
+    from jaxtag.loading import load_labelled
+    from jaxtag.metrics import Estimate
+    from jaxtag.progress import progress_bar
+    from jaxtag.tagger import Tagger
+
+    cache_compilations()
+    reader, output = make_reader(options), options.output.expanduser()
+    taggers: dict[str, Tagger] = {}
+    for path in options.taggers:
+        name = path.stem
+        while name in (*taggers, *COLUMNS):
+            name += "′"
+        taggers[name] = Tagger.load(path)
+    typed = [name for name, tagger in taggers.items() if tagger.inputs.needs_types]
+    for file, chunk in reader.first_chunks():
+        if typed and chunk.jets.pid is None:
+            raise JaxtagError(f"{file.path} has no particle types, which {typed[0]} needs")
+
+    make_writable_folder(output.parent)
+    data = load_labelled(reader, folder=output.parent)
+    notes = tuple(
+        f"{name} was trained on {path.name}, so its figures here are too good."
+        for name, tagger in taggers.items()
+        for path in reader.paths()
+        if fingerprint(path) in tagger.provenance.get("fingerprints", ())
+    )
+    with progress_bar("Scoring") as report:
+        metrics = evaluate(taggers, data, output, notes=notes, report=report)
+
+    names = ("auc", "rejection_30", "rejection_50")
+    print_table(
+        [
+            ["Tagger", "AUC", "R30", "R50"],
+            *(
+                [tagger, *(str(Estimate.from_numbers(row, x)) for x in names)]
+                for tagger, row in metrics["taggers"].items()
+            ),
+        ]
+    )
+    print(*notes, f"Report: {output / 'report.html'}", sep="\n")

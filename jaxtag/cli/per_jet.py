@@ -1,0 +1,49 @@
+"""What ``features`` and ``score`` share: a table with one row per jet, in the order of the files."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jaxtag.cli.output import prepare_output, set_aside
+from jaxtag.cli.reading import make_reader
+from jaxtag.errors import JaxtagError, counting_jets_from
+
+if TYPE_CHECKING:
+    from jaxtag.jets import Jets
+
+COPIED = ("label", "weight", "event")
+
+
+def write_table(
+    options: argparse.Namespace,
+    compute: Callable[["Jets"], dict[str, Any]],
+    other_inputs: Sequence[Path] = (),
+) -> None:
+    import numpy as np
+
+    from jaxtag.data.columns import check_format, write_columns
+    from jaxtag.devices import cache_compilations, is_first_process
+
+    check_format(options.output)
+    output = prepare_output(options.output, inputs=[*options.files, *other_inputs])
+    cache_compilations()
+    tables = []
+    for file, chunk in make_reader(options):
+        try:
+            with counting_jets_from(file.jets_read - len(chunk)):
+                table = compute(chunk.jets)
+        except JaxtagError as error:
+            raise JaxtagError(f"{file.path}: {error}") from error
+        tables.append(
+            table | {name: chunk.columns[name] for name in COPIED if name in chunk.columns}
+        )
+
+    shared = [name for name in tables[0] if all(name in table for table in tables)]
+    if partial := sorted({name for table in tables for name in table} - set(shared)):
+        print(f"Left out {', '.join(partial)}, which only some of the files have")
+    table = {name: np.concatenate([table.pop(name) for table in tables]) for name in shared}
+    if is_first_process():
+        with set_aside(output) as new:
+            write_columns(new, table)
+        print(f"Wrote {len(shared)} columns for {len(table[shared[0]]):,} jets to {output}")

@@ -1,0 +1,95 @@
+"""The options of the commands that read jet files."""
+
+import argparse
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxtag.data import Reader, ReadOptions
+
+FILES: dict[str, Any] = {"type": Path, "metavar": "FILE", "default": []}
+FORMATS = (
+    "jaxtag, plain arrays, top tagging reference, EnergyFlow, JetClass, weaver Parquet or Delphes"
+)
+
+
+def add_format_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "reading", f"Formats are known by their contents: {FORMATS}."
+    ).add_argument
+    add(
+        "--collection",
+        metavar="NAME",
+        help="a Delphes jet branch (default: Jet), or a tree or table",
+    )
+    add(
+        "--columns",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=_pair,
+        metavar="OURS=THEIRS",
+        help="other names, such as pt=clus_pt label=is_top",
+    )
+    add("--mev", action="store_true", help="momenta are in MeV")
+
+
+def add_selection_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("labels and selection").add_argument
+    add("--signal", nargs="+", action="extend", **FILES, help="files whose jets are all signal")
+    add(
+        "--background",
+        nargs="+",
+        action="extend",
+        **FILES,
+        help="files whose jets are all background",
+    )
+    for side in ("signal", "background"):
+        add(
+            f"--{side}-class",
+            nargs="+",
+            action="extend",
+            default=[],
+            metavar="CLASS",
+            help="of a multiclass file: names, numbers or ranges (default: all the rest)",
+        )
+    add(
+        "--min-pt",
+        type=float,
+        default=0.0,
+        metavar="GEV",
+        help="of the sum of a jet's constituents",
+    )
+    add("--max-pt", type=float, default=math.inf, metavar="GEV")
+    add("--max-eta", type=float, default=math.inf, metavar="X", help="the largest |η|")
+
+
+def _pair(text: str) -> tuple[str, str]:
+    ours, _, theirs = text.partition("=")
+    if not theirs:
+        raise argparse.ArgumentTypeError(f"{text!r} is not OURS=THEIRS, such as pt=clus_pt")
+    return ours.strip(), theirs.strip()
+
+
+def read_options(options: argparse.Namespace) -> "ReadOptions":
+    from jaxtag.data import ReadOptions
+
+    selection = ()
+    if "min_pt" in options:
+        selection = (
+            options.signal_class,
+            options.background_class,
+            options.min_pt,
+            options.max_pt,
+            options.max_eta,
+        )  # type: ignore[assignment]
+    return ReadOptions(options.collection, dict(options.columns), options.mev, *selection)
+
+
+def make_reader(options: argparse.Namespace) -> "Reader":
+    from jaxtag.data import Reader
+    from jaxtag.progress import progress_bar
+
+    signal, background = (getattr(options, side, []) for side in ("signal", "background"))
+    return Reader(options.files, signal, background, read_options(options), progress_bar)

@@ -1,0 +1,10 @@
+from .columns import write_columns as write_columns
+from .downloads import download as download
+from .hdf5 import write_jets as write_jets
+from .jet_file import JetFile as JetFile
+from .jet_file import read_jets as read_jets
+from .joining import convert as convert
+from .options import ReadOptions as ReadOptions
+from .reader import Reader as Reader
+from .spool import Spool as Spool
+from .table import JetTable as JetTable

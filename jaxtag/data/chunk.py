@@ -1,0 +1,192 @@
+"""`Chunk`: some of a file's jets, checked, and in jaxtag's coordinates and units."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxtag.conversions import pad, require_few_enough
+from jaxtag.data.formats.source import Batch, Ragged
+from jaxtag.data.layout import Layout
+from jaxtag.data.species import masses, pdg_ids
+from jaxtag.data.table import JetTable
+from jaxtag.errors import BadJetError, JaxtagError
+from jaxtag.jets import Jets
+
+MOMENTA = ("pt", "px", "py", "pz", "energy", "mass")
+GEV_PER_MEV = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """It keeps the file's form, padded or not, and makes the other only if that is asked for."""
+
+    stored: Jets | JetTable
+    columns: dict[str, np.ndarray]
+    """One value per jet, such as ``label``."""
+    has_mass: bool = True
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+    @cached_property
+    def jets(self) -> Jets:
+        return self.stored if isinstance(self.stored, Jets) else self.stored.to_jets()
+
+    @cached_property
+    def counts(self) -> Int[np.ndarray, " jets"]:
+        return (
+            self.stored.count
+            if isinstance(self.stored, JetTable)
+            else np.count_nonzero(self.stored.pt, axis=1)
+        )
+
+    @property
+    def table(self) -> JetTable:
+        if isinstance(self.stored, JetTable):
+            return replace(self.stored, columns=self.columns)
+        real = self.stored.pt != 0
+        return JetTable(
+            self.counts,
+            {name: x[real] for name, x in _arrays(self.stored, self.has_mass).items()},
+            self.columns,
+        )
+
+    def select(self, keep: Bool[np.ndarray, " jets"]) -> "Chunk":
+        if keep.all():
+            return self
+        stored = self.stored[keep] if isinstance(self.stored, Jets) else self.stored.select(keep)
+        return Chunk(stored, {name: x[keep] for name, x in self.columns.items()}, self.has_mass)
+
+    def emptied(self) -> "Chunk":
+        """The same columns, and no jets."""
+        return self.select(np.zeros(len(self), bool))
+
+
+def make_chunk(batch: Batch, layout: Layout, *, mev: bool) -> tuple[Chunk, int]:
+    """And how many listed constituents were only padding."""
+    for name, values in batch.items():
+        if (
+            dtype := (values.flat if isinstance(values, Ragged) else values).dtype
+        ).kind not in "biuf":
+            raise JaxtagError(f"{name} must hold numbers, not {dtype}")
+    parts = {ours: batch[theirs] for ours, theirs in layout.constituents.items()}
+    first, columns = next(iter(parts.values())), _per_jet(batch, layout)
+    has_mass = bool({"mass", "energy", "rapidity"} & set(parts))
+
+    if isinstance(first, Ragged):
+        if not all(
+            np.array_equal(x.sizes, first.sizes) and len(x.flat) == first.sizes.sum()
+            for x in parts.values()
+        ):
+            raise JaxtagError(
+                f"the lists of {', '.join(layout.constituents.values())} differ in length"
+            )
+        sizes, flat = first.sizes, {name: x.flat for name, x in parts.items()}
+    else:
+        if len({x.shape for x in parts.values()}) > 1:
+            shapes = {name: batch[name].shape[1] for name in layout.constituents.values()}
+            raise JaxtagError(
+                f"its arrays need one shape, but their rows have the lengths {shapes}"
+            )
+        if (
+            "eta" in parts and "energy" not in parts
+        ):  # nothing costly to compute, so padding does no harm
+            chunk = Chunk(_to_jets(parts, mev), columns, has_mass)
+            require_few_enough(chunk.counts)
+            return chunk, 0
+        real = np.logical_or.reduce(
+            [parts[name] != 0 for name in (("pt",) if "pt" in parts else MOMENTA[1:5])]
+        )
+        rows, slots = np.divmod(np.flatnonzero(real), max(real.shape[1], 1))
+        sizes, flat = (
+            np.bincount(rows, minlength=len(real)),
+            {name: x[rows, slots] for name, x in parts.items()},
+        )
+
+    require_few_enough(sizes)
+    try:
+        arrays = _arrays(_to_jets(flat, mev), has_mass)
+    except BadJetError:
+        _to_jets(pad(sizes, flat), mev)  # to name the jet, and the constituent within it
+        raise
+    if len(empty := np.flatnonzero(arrays["pt"] == 0)):
+        sizes = sizes - np.bincount(
+            np.searchsorted(np.cumsum(sizes), empty, side="right"), minlength=len(sizes)
+        )
+        arrays = {name: np.delete(x, empty) for name, x in arrays.items()}
+    return Chunk(JetTable(sizes, arrays), columns, has_mass), len(empty)
+
+
+def _arrays(jets: Jets, has_mass: bool) -> dict[str, Any]:
+    return {
+        name: x for name, x in vars(jets).items() if x is not None and (has_mass or name != "mass")
+    }
+
+
+def _to_jets(parts: dict[str, np.ndarray], mev: bool) -> Jets:
+    columns = {
+        name: parts[name] * np.float64(GEV_PER_MEV) if mev else parts[name]
+        for name in MOMENTA
+        if name in parts
+    }
+    columns |= {name: parts[name] for name in ("eta", "phi") if name in parts} | {
+        "pid": pdg_ids(parts)
+    }
+    if "rapidity" in parts:
+        columns |= _from_rapidity(parts["rapidity"], columns.pop("energy", None), columns)
+    return Jets.from_columns(columns)
+
+
+def _from_rapidity(
+    rapidity: Float[np.ndarray, " *shape"], energy: Any, columns: dict[str, Any]
+) -> dict[str, Any]:
+    """η and the mass, which without an energy or a mass in the file is that of the particle's type."""
+    pt = columns["pt"]
+    with np.errstate(all="ignore"):  # what is not finite is refused later, by jet
+        if energy is not None:
+            mass = np.sqrt(((energy / np.cosh(rapidity)) ** 2 - pt**2).clip(0))
+        else:
+            mass = columns.get(
+                "mass", np.zeros_like(pt) if columns["pid"] is None else masses(columns["pid"])
+            )
+        return {"eta": np.arcsinh(np.sinh(rapidity) * np.sqrt(1 + (mass / pt) ** 2)), "mass": mass}
+
+
+def _per_jet(batch: Batch, layout: Layout) -> dict[str, np.ndarray]:
+    columns = {ours: batch[theirs] for ours, theirs in layout.per_jet.items()}
+    if layout.one_hot:
+        columns["label"] = np.stack([batch[name] != 0 for name in layout.one_hot], axis=1)
+    if isinstance(label := columns.get("label"), Ragged):
+        if len(set(label.sizes)) > 1:
+            raise JaxtagError("its label is not one class per jet")
+        columns["label"] = label.flat.reshape(len(label.sizes), -1)
+    if "label" in columns:
+        columns["label"] = _class_numbers(columns["label"])
+    if "weight" in columns and not np.isfinite(columns["weight"]).all():
+        jet = int(np.isfinite(columns["weight"]).argmin())
+        raise BadJetError(jet, f"its weight is {columns['weight'][jet]}")
+    return columns
+
+
+def _class_numbers(label: np.ndarray) -> Int[np.ndarray, " jets"]:
+    if label.shape[1:] == (1,):
+        label = label[:, 0]
+    elif label.ndim == 2:
+        if (
+            wrong := ((label == 1).sum(axis=1) != 1) | (np.count_nonzero(label, axis=1) != 1)
+        ).any():
+            raise BadJetError(
+                int(wrong.argmax()), "its one-hot label does not mark exactly one class"
+            )
+        label = label.argmax(axis=1)
+    if (
+        label.dtype.kind == "f"
+        and (wrong := ~(np.abs(label) < 2**31) | (label != np.floor(label))).any()
+    ):
+        raise BadJetError(
+            int(wrong.argmax()), f"its label is {label[wrong.argmax()]}, not a whole number"
+        )
+    return label if label.dtype == np.int8 else label.astype(np.int32)

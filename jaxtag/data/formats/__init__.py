@@ -1,0 +1,38 @@
+"""Each supported format as named columns. A file's contents decide which it is, never its name."""
+
+import zipfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import h5py
+
+from jaxtag.data.formats.source import Source
+from jaxtag.data.options import ReadOptions
+from jaxtag.errors import JaxtagError
+
+
+def open_source(path: Path, options: ReadOptions, files: ExitStack) -> Source:
+    """Whatever is opened closes with ``files``. Only the library that the format needs is loaded."""
+    with path.open("rb") as file:
+        start = file.read(4)
+    if not start:
+        raise JaxtagError("it is empty")
+    if start == b"root":
+        from jaxtag.data.formats.root import open_root
+
+        return open_root(path, options, files)
+    if start == b"PAR1":
+        from jaxtag.data.formats.parquet import open_parquet
+
+        return open_parquet(path, files)
+    if h5py.is_hdf5(path):
+        from jaxtag.data.formats.hdf5 import open_hdf5
+
+        return open_hdf5(path, options, files)
+    if zipfile.is_zipfile(path):
+        from jaxtag.data.formats.npz import open_npz
+
+        return open_npz(path, files)
+    raise JaxtagError(
+        "it is cut short" if start == b"PK\x03\x04" else "it is not HDF5, .npz, ROOT or Parquet"
+    )

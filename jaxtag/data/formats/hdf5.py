@@ -1,0 +1,73 @@
+"""HDF5: jaxtag's own files, pandas tables, and plain arrays."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from jaxtag.data.formats.pandas_tables import top_tagging_source
+from jaxtag.data.formats.source import Batch, Ragged, Source, arrays_source, choose_one, row_ranges
+from jaxtag.data.hdf5 import is_ours, provenance_of
+from jaxtag.data.options import ReadOptions
+from jaxtag.errors import JaxtagError
+
+OWN_FORMAT = "jaxtag"
+
+
+def open_hdf5(path: Path, options: ReadOptions, files: ExitStack) -> Source:
+    file = files.enter_context(h5py.File(path, "r", locking=False))
+    if is_ours(file):
+        return _own_source(file)
+
+    import hdf5plugin  # noqa: F401 (registers Blosc, LZ4 and Zstandard)
+
+    items: dict[str, Any] = {}
+    file.visititems(items.__setitem__)
+    tables = [
+        name
+        for name, item in items.items()
+        if isinstance(item, h5py.Group)
+        and ("block0_items" in item or _is_compound(item.get("table")))
+    ]
+    if tables:
+        return top_tagging_source(
+            items[choose_one("pandas table", tables, options.collection, "table")]
+        )
+    arrays = {
+        name: item for name, item in items.items() if isinstance(item, h5py.Dataset) and item.shape
+    }
+    return arrays_source("plain arrays", arrays)
+
+
+def _is_compound(item: Any) -> bool:
+    return isinstance(item, h5py.Dataset) and item.dtype.names is not None
+
+
+def _own_source(file: h5py.File) -> Source:
+    provenance, count = provenance_of(file), file["count"]
+    constituents, columns = (
+        {name: file[group][name] for name in file[group]} for group in ("constituents", "jets")
+    )
+
+    def read(names: list[str]) -> Iterator[Batch]:
+        first = 0
+        for rows in row_ranges(len(count)):
+            sizes = count[rows]
+            if sizes.min() < 0:
+                raise JaxtagError("a jet has a negative number of constituents")
+            slots = slice(first, first := first + int(sizes.sum(dtype=np.int64)))
+            yield {
+                x: Ragged(sizes, constituents[x][slots]) if x in constituents else columns[x][rows]
+                for x in names
+            }
+        if any(len(x) != first for x in constituents.values()) or any(
+            len(x) != len(count) for x in columns.values()
+        ):
+            raise JaxtagError("its columns' lengths do not fit its counts")
+
+    return Source(
+        OWN_FORMAT, len(count), list(constituents), list(columns), read, list(columns), provenance
+    )

@@ -1,0 +1,116 @@
+"""The Top Quark Tagging Reference Dataset, in either of the layouts that pandas writes to HDF5."""
+
+import pickletools
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import h5py
+import numpy as np
+
+from jaxtag.data.formats.source import Batch, Source, row_ranges
+from jaxtag.errors import JaxtagError
+
+COORDINATES = {"E": "energy", "PX": "px", "PY": "py", "PZ": "pz"}
+# The published table, for a copy that has lost its attributes.
+PUBLISHED = {
+    "values_block_0": [
+        *(f"{x}_{i}" for i in range(200) for x in COORDINATES),
+        "truthE",
+        "truthPX",
+        "truthPY",
+        "truthPZ",
+    ],
+    "values_block_1": ["ttv", "is_signal_new"],
+}
+
+Blocks = dict[str, list[str]]
+"""pandas stores columns of one type together. These are each block's column names."""
+ReadBlocks = Callable[[slice, set[str]], dict[str, np.ndarray]]
+
+
+def top_tagging_source(group: h5py.Group) -> Source:
+    jets, blocks, read_blocks = (
+        _fixed_layout(group) if "block0_items" in group else _table_layout(group["table"])
+    )
+    places = {
+        name: (block, index) for block, names in blocks.items() for index, name in enumerate(names)
+    }
+    slots: dict[str, dict[int, tuple[str, int]]] = defaultdict(dict)
+    columns = {}
+    for name, place in places.items():
+        if match := re.fullmatch(r"(.+)_(\d+)", name):
+            slots[COORDINATES.get(match[1], match[1])][int(match[2])] = place
+        else:
+            columns[name] = [place]
+    per_jet = list(columns)
+    columns |= {name: [x[slot] for slot in sorted(x)] for name, x in slots.items()}
+
+    def read(names: list[str]) -> Iterator[Batch]:
+        if len({tuple(sorted(slots[name])) for name in names if name in slots}) > 1:
+            raise JaxtagError("some constituents lack one of their columns")
+        gatherers = {name: _gatherer(columns[name]) for name in names}
+        for rows in row_ranges(jets, len(places) // 2):
+            values = read_blocks(rows, {block for name in names for block, _ in columns[name]})
+            yield {
+                name: gather(values) if name in slots else gather(values)[:, 0]
+                for name, gather in gatherers.items()
+            }
+
+    return Source("top tagging reference", jets, list(slots), per_jet, read)
+
+
+def _gatherer(places: list[tuple[str, int]]) -> Callable[[dict[str, np.ndarray]], np.ndarray]:
+    """Takes these columns from the blocks, without a copy if they are evenly spaced in one."""
+    (block, first), (_, last) = places[0], places[-1]
+    step = max((last - first) // max(len(places) - 1, 1), 1)
+    if places == [(block, index) for index in range(first, last + 1, step)]:
+        return lambda values: values[block][:, first : last + 1 : step]
+    return lambda values: np.stack([values[block][:, index] for block, index in places], axis=1)
+
+
+def _fixed_layout(group: h5py.Group) -> tuple[int, Blocks, ReadBlocks]:
+    names = [name.removesuffix("_items") for name in group if name.endswith("_items")]
+    blocks = {
+        f"{name}_values": [
+            x.decode() if isinstance(x, bytes) else str(x) for x in group[f"{name}_items"]
+        ]
+        for name in names
+    }
+    blocks = {
+        name: columns
+        for name, columns in blocks.items()
+        if group[name].shape[1:] == (len(columns),)
+    }
+    jets = max((len(group[name]) for name in blocks), default=0)
+    return jets, blocks, lambda rows, wanted: {name: group[name][rows] for name in wanted}
+
+
+def _table_layout(table: h5py.Dataset) -> tuple[int, Blocks, ReadBlocks]:
+    blocks = {}
+    for field in table.dtype.names:
+        listed = (
+            _strings_in(table.attrs.get(f"{field}_kind"))
+            if field.startswith("values_block")
+            else [field]
+        )
+        names = listed or PUBLISHED.get(field, [])
+        if len(names) == (table.dtype[field].shape or (1,))[0]:
+            blocks[field] = names
+
+    def read(rows: slice, wanted: set[str]) -> dict[str, np.ndarray]:
+        records = table[rows]
+        return {field: records[field].reshape(len(records), -1) for field in wanted}
+
+    return len(table), blocks, read
+
+
+def _strings_in(pickled: Any) -> list[str]:
+    """pandas pickles its list of column names. This reads the opcodes, and runs none."""
+    operations = pickletools.genops(bytes(pickled)) if pickled is not None else ()
+    return [
+        str(text)
+        for operation, text, _ in operations
+        if re.search("UNICODE|STRING", operation.name)
+    ]

@@ -1,0 +1,69 @@
+"""Writing the jets of any files as one jaxtag jet file."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from jaxtag.data.hdf5 import write_tables
+from jaxtag.data.reader import Reader
+from jaxtag.data.table import JetTable
+from jaxtag.errors import JaxtagError
+from jaxtag.files import PathLike, require_distinct
+
+# What a file without the column stands for. Nothing can stand for labels or types.
+FILLERS = {"mass": 0, "weight": 1}
+ESSENTIAL = ("label", "pid")
+
+
+def convert(reader: Reader, output: PathLike) -> int:
+    """Stream the reader's jets into the file, atomically, and return how many there are."""
+    require_distinct(output, reader.paths())
+    first = reader.first_chunks()
+    classes = reader.shared_classes(first)
+    offered = [(file.path, chunk.table.constituents | chunk.columns) for file, chunk in first]
+    dtypes = {}
+    for name in dict.fromkeys(name for _, columns in offered for name in columns):
+        lacking = [path for path, columns in offered if name not in columns]
+        if lacking and name in ESSENTIAL:
+            raise JaxtagError(
+                f"{lacking[0]} has no {name}, which other files have: they cannot be joined"
+            )
+        if lacking and name not in (*FILLERS, "event"):
+            print(f"Left out {name}, which {lacking[0]} lacks")
+        else:
+            dtypes[name] = np.result_type(
+                *(columns[name] for _, columns in offered if name in columns)
+            )
+    per_jet = {name for _, chunk in first for name in chunk.columns}
+
+    def tables() -> Iterator[JetTable]:
+        jets = 0
+        for _, chunk in reader:
+            table = chunk.table
+            own = (
+                FILLERS
+                | {"event": -1 - jets - np.arange(len(table))}
+                | table.constituents
+                | table.columns
+            )
+            filled = {
+                name: np.broadcast_to(
+                    np.asarray(own[name], dtype),
+                    len(table) if name in per_jet else table.count.sum(),
+                )
+                for name, dtype in dtypes.items()
+            }
+            columns = {name: filled.pop(name) for name in dtypes if name in per_jet}
+            yield JetTable(table.count, filled, columns)
+            jets += len(table)
+        if not jets:
+            raise JaxtagError(
+                f"no jet of {', '.join(map(str, reader.paths()))} is left after the selection"
+            )
+
+    sources = [
+        {"file": file.path.name, "format": file.format, **file.provenance} for file, _ in first
+    ]
+    return write_tables(
+        output, tables(), {"sources": sources} | ({} if classes is None else {"classes": classes})
+    )

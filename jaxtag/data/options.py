@@ -1,0 +1,57 @@
+"""`ReadOptions`: how to understand a file, and which of its jets to keep."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from jaxtag.errors import JaxtagError
+
+PER_CONSTITUENT = (
+    "pt",
+    "eta",
+    "rapidity",
+    "phi",
+    "mass",
+    "px",
+    "py",
+    "pz",
+    "energy",
+    "pid",
+    "charge",
+)
+PER_JET = ("label", "weight", "event")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    collection: str | None = None
+    """A Delphes file's jet branch, or one of several ROOT trees or pandas tables."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The file's own names for any of ours, such as ``{"pt": "clus_pt"}``."""
+    mev: bool = False
+    signal: tuple[str | int, ...] = ()
+    background: tuple[str | int, ...] = ()
+    """Classes by name, number or range such as ``"161-187"``. If one side is not given, it is all the rest."""
+    min_pt: float = 0.0
+    max_pt: float = math.inf
+    max_eta: float = math.inf
+    """These cut on the sum of a jet's constituents, in GeV."""
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.columns) - {*PER_CONSTITUENT, *PER_JET}:
+            raise JaxtagError(
+                f"unknown column {', '.join(sorted(unknown))}: choose from {', '.join(PER_CONSTITUENT + PER_JET)}"
+            )
+        if not (0 <= self.min_pt < self.max_pt and self.max_eta > 0):
+            raise JaxtagError(
+                f"no jet has pT from {self.min_pt:g} to {self.max_pt:g} GeV and |η| below {self.max_eta:g}"
+            )
+        for side in ("signal", "background"):
+            classes = getattr(self, side)
+            object.__setattr__(
+                self, side, (classes,) if isinstance(classes, str | int) else tuple(classes)
+            )
+
+    @property
+    def cuts_jets(self) -> bool:
+        return (self.min_pt, self.max_pt, self.max_eta) != (0, math.inf, math.inf)

@@ -1,0 +1,89 @@
+"""`Reader`: the jets of several files in order, with their labels, showing progress and what is left out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxtag.data.chunk import Chunk
+from jaxtag.data.jet_file import JetFile
+from jaxtag.data.options import ReadOptions
+from jaxtag.errors import JaxtagError
+from jaxtag.files import PathLike
+from jaxtag.progress import Report, silent
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Jets of ``files`` keep their own labels. Those of ``signal`` get 1, and those of ``background`` 0."""
+
+    files: Sequence[PathLike] = ()
+    signal: Sequence[PathLike] = ()
+    background: Sequence[PathLike] = ()
+    options: ReadOptions = field(default_factory=ReadOptions)
+    progress: Callable[[str], AbstractContextManager[Report]] = lambda _: nullcontext(silent)
+
+    def __post_init__(self) -> None:
+        for name in ("files", "signal", "background"):
+            paths = getattr(self, name)
+            object.__setattr__(
+                self,
+                name,
+                [
+                    Path(x).expanduser()
+                    for x in ([paths] if isinstance(paths, str | Path) else paths)
+                ],
+            )
+        if not self.paths():
+            raise JaxtagError("no file was named")
+
+    def paths(self) -> list[Path]:
+        return [Path(path) for path in (*self.files, *self.signal, *self.background)]
+
+    def __iter__(self) -> Iterator[tuple[JetFile, Chunk]]:
+        for file, label in self._opened():
+            with self.progress(file.path.name) as report:
+                for chunk in file:
+                    yield file, self._labelled(chunk, label)
+                    report(file.jets_read, max(file.jets_in_file, file.jets_read), "jets")
+            for note, count in (+file.notes).items():
+                print(f"{file.path}: {count:,} {note}")
+
+    def first_chunks(self) -> list[tuple[JetFile, Chunk]]:
+        """A look at every file, so that a fault in the last one need not wait for the first."""
+        return [
+            (file, self._labelled(next(iter(file)), label).emptied())
+            for file, label in self._opened()
+        ]
+
+    def _opened(self) -> Iterator[tuple[JetFile, int | None]]:
+        labels: list[Any] = (
+            [None] * len(self.files) + [1] * len(self.signal) + [0] * len(self.background)
+        )
+        for path, label in zip(self.paths(), labels, strict=True):
+            with JetFile(path, self.options) as file:
+                if label is not None:
+                    file.classes = None
+                yield file, label
+
+    def _labelled(self, chunk: Chunk, label: int | None) -> Chunk:
+        return (
+            chunk
+            if label is None
+            else replace(
+                chunk, columns=chunk.columns | {"label": np.full(len(chunk), label, np.int8)}
+            )
+        )
+
+    def shared_classes(self, first_chunks: list[tuple[JetFile, Chunk]]) -> list[str] | None:
+        """The classes' names, which must be the same in all the files that have labels."""
+        labelled = [file for file, chunk in first_chunks if "label" in chunk.columns]
+        for file in labelled:
+            if file.classes != labelled[0].classes:
+                raise JaxtagError(
+                    f"{labelled[0].path} and {file.path} have different classes: convert each with --signal-class first"
+                )
+        return labelled[0].classes if labelled else None

@@ -1,0 +1,34 @@
+"""Adding values into the cells of a grid."""
+
+import math
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float, Int
+
+Cells = Int[Array, " deposits"]
+Values = Float[Array, "deposits channels"]
+Grid = Float[Array, "cells channels"]
+
+
+def by_scatter(cell: Cells, values: Values, cells: int) -> Grid:
+    return jax.ops.segment_sum(values, cell, cells)
+
+
+def by_product(cell: Cells, values: Values, cells: int) -> Grid:
+    """A TPU scatters slowly. A cell's number has two digits here, and each is one-hot."""
+    base = math.isqrt(cells - 1) + 1
+    high, low = (
+        jax.nn.one_hot(digit, base, dtype=values.dtype) for digit in jnp.divmod(cell, base)
+    )
+    grid = jnp.einsum("dh,dlc->hlc", high, low[:, :, None] * values[:, None], precision="highest")
+    return grid.reshape(base * base, -1)[:cells]
+
+
+def deposit(cell: Cells, values: Values, cells: int) -> Grid:
+    """The sum of the values in each of the cells, which are numbered from 0. Other numbers are in none."""
+    return jax.lax.platform_dependent(
+        cell, values, tpu=partial(by_product, cells=cells), default=partial(by_scatter, cells=cells)
+    )

@@ -1,0 +1,63 @@
+"""The two stages from jets to a model's input."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from jaxtyping import Bool
+
+from jaxtag.errors import JaxtagError
+from jaxtag.jets import Jets
+from jaxtag.models import Step
+
+MIRROR = 0  # its random numbers' purpose
+
+
+class Inputs(ABC):
+    """Calling one gives the model's input. Training keeps the compact first stage on the device."""
+
+    @abstractmethod
+    def encode(self, jets: Jets) -> Any:
+        """Arrays on the host, with a row for each jet."""
+
+    def expand(self, encoded: Any, step: Step | None = None) -> Any:
+        """The model's input for a batch of those rows. Within a training step, it may be augmented."""
+        return encoded
+
+    @property
+    def needs_types(self) -> bool:
+        """Whether jets must have ``pid``."""
+        return False
+
+    @abstractmethod
+    def explain(self) -> str:
+        """How to build the model's input, for someone who does it without jaxtag."""
+
+    def left_out(self, jets: Jets) -> int:
+        """How many constituents the model does not see."""
+        return 0
+
+    def __call__(self, jets: Jets) -> np.ndarray:
+        return np.array(_expand(self, self.encode(jets)))
+
+    def _require_positive(self, *names: str) -> None:
+        for name in names:
+            if not 0 < getattr(self, name) < math.inf:
+                raise JaxtagError(
+                    f"{type(self).__name__} needs a positive {name}, not {getattr(self, name)}"
+                )
+
+
+_expand = jax.jit(lambda inputs, encoded: inputs.expand(encoded), static_argnums=0)
+
+
+def mirrored(step: Step) -> Bool[Array, "2 batch"]:
+    """Which jets to mirror in η, and which in φ. The detector is symmetric under both."""
+    return step.uniform(MIRROR, 2).T < 0.5
+
+
+def in_units(scale: float, logarithmic: bool) -> str:
+    return f"log(1 + x / {scale:g})" if logarithmic else f"x / {scale:g}"

@@ -1,0 +1,18 @@
+"""Weak supervision: learning from two mixtures, labelled 1 for the signal-enriched one and 0 for the other."""
+
+from jaxtag.mixtures.balance import Balance
+from jaxtag.mixtures.difference import Difference, jet_kinematics, kinematic_difference
+from jaxtag.mixtures.fitting import IndistinguishableError, fit_on_mixtures, fit_seeds_on_mixtures
+from jaxtag.mixtures.roc import MixtureRoc, require_distinct_fractions
+
+__all__ = [
+    "Balance",
+    "Difference",
+    "IndistinguishableError",
+    "MixtureRoc",
+    "fit_on_mixtures",
+    "fit_seeds_on_mixtures",
+    "jet_kinematics",
+    "kinematic_difference",
+    "require_distinct_fractions",
+]

@@ -1,0 +1,77 @@
+"""How far two mixtures differ in pT and η. Any such difference is one that a tagger may learn instead."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxtag.data.spool import Spool
+from jaxtag.errors import JaxtagError
+from jaxtag.jets import Jets
+from jaxtag.labelled import Labelled, in_blocks
+from jaxtag.metrics import Estimate, Roc, signal_mask
+from jaxtag.substructure import features
+
+FEWEST_JETS, MOST_JETS = 10, 200_000  # of each mixture, and of both
+
+Kinematics = Float[np.ndarray, "jets 2"]
+
+
+class Difference(NamedTuple):
+    auc: Estimate
+    """Of a cross-validated classifier that sees only pT and η. It is 0.5 if they tell nothing."""
+    pt: float
+    eta: float
+    """The largest gaps between the cumulative distributions of pT and of |η|, from 0 to 1."""
+
+    def __str__(self) -> str:
+        return (
+            f"pT and η alone separate them with AUC {self.auc}; their distributions "
+            f"are up to {self.pt:.1%} apart in pT and {self.eta:.1%} in |η|"
+        )
+
+
+def jet_kinematics(jets: Jets | Spool) -> Kinematics:
+    """Each jet's pT and η."""
+    tables = [features(block, ("pt", "eta"), radius=1.0) for _, block in in_blocks(jets)]
+    return np.concatenate([np.stack([table["pt"], table["eta"]], axis=1) for table in tables])
+
+
+def enough_rows(mixtures: Labelled) -> Int[np.ndarray, " rows"]:
+    """All the jets, or a fixed random choice of as many as two dimensions need."""
+    first = signal_mask(mixtures.labels, len(mixtures.jets))
+    if min(first.sum(), (~first).sum()) < FEWEST_JETS:
+        raise JaxtagError(
+            f"each mixture needs at least {FEWEST_JETS} jets, not {first.sum()} and {(~first).sum()}"
+        )
+    rng = np.random.default_rng(0)
+    return np.concatenate(
+        [rng.permutation(np.flatnonzero(side))[: MOST_JETS // 2] for side in (first, ~first)]
+    )
+
+
+def kinematic_difference(mixtures: Labelled, kinematics: Kinematics | None = None) -> Difference:
+    """The check needs no truth labels. Pass the `jet_kinematics` if they are at hand."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    rows, all_weights = enough_rows(mixtures), mixtures.loss_weights()
+    points = (jet_kinematics(mixtures.jets) if kinematics is None else kinematics)[rows]
+    labels = np.asarray(mixtures.labels, np.int8)[rows]
+    weights = np.ones(len(rows)) if all_weights is None else all_weights[rows]
+    weights = weights * len(rows) / np.bincount(labels, weights)[labels]
+
+    scores, odd = np.zeros(len(rows)), np.arange(len(rows)) % 2 == 1
+    for known in (odd, ~odd):
+        trees = HistGradientBoostingClassifier(max_depth=2, max_iter=50, early_stopping=False)
+        trees.fit(points[known], labels[known], sample_weight=weights[known])
+        scores[~known] = trees.decision_function(points[~known])
+
+    def gap(values: np.ndarray) -> float:
+        _, level = np.unique(values, return_inverse=True)
+        return float(
+            np.abs(np.cumsum(np.bincount(level, weights * (2 * labels - 1)))).max() / len(rows)
+        )
+
+    return Difference(
+        Roc(labels, scores, weights).auc(), gap(points[:, 0]), gap(np.abs(points[:, 1]))
+    )

@@ -1,0 +1,65 @@
+"""Training on two mixtures, and judging without truth labels whether anything was learned."""
+
+from typing import Any
+
+from jaxtag.errors import JaxtagError
+from jaxtag.labelled import Labelled
+from jaxtag.mixtures.balance import Balance
+from jaxtag.mixtures.difference import jet_kinematics, kinematic_difference
+from jaxtag.tagger import Tagger
+
+SIGMAS = 4.0  # more than usual, since the best of many epochs is chosen on the same jets
+
+
+class IndistinguishableError(JaxtagError):
+    """The mixtures are the same, or their fractions are too close to learn from."""
+
+
+def fit_on_mixtures(
+    tagger: Tagger,
+    train: Labelled,
+    validation: Labelled,
+    *,
+    balance: bool = True,
+    seed: int = 0,
+    **settings: Any,
+) -> Tagger:
+    """`Tagger.fit` for mixtures, by default with pT and η balanced between them.
+
+    A tagger is returned only if it tells the validation mixtures apart once they are so balanced.
+    Its provenance has the differences that were found, under ``mixtures``.
+    """
+    return fit_seeds_on_mixtures(
+        tagger, train, validation, balance=balance, seeds=[seed], **settings
+    )[0]
+
+
+def fit_seeds_on_mixtures(
+    tagger: Tagger, train: Labelled, validation: Labelled, *, balance: bool = True, **settings: Any
+) -> list[Tagger]:
+    """The same for `Tagger.fit_seeds`. Every one of the taggers must tell the mixtures apart."""
+    kinematics = jet_kinematics(train.jets)
+    weights = Balance.fit(train, kinematics)
+    balanced, judge = weights.apply(train, kinematics), weights.apply(validation)
+    found = {
+        name: str(kinematic_difference(x, kinematics))
+        for name, x in (("before", train), ("after", balanced))
+    }
+
+    def judged(trained: Tagger) -> Tagger:
+        auc = judge.roc(trained.score(validation.jets)).auc()
+        if not auc.exceeds(0.5, SIGMAS):
+            raise IndistinguishableError(
+                "the mixtures are identical, or too alike to learn from at this size: with pT and η balanced, "
+                f"the tagger separates {len(validation.jets):,} validation jets with AUC {auc}, not clearly above 0.5"
+            )
+        return trained.with_provenance(
+            mixtures={"balanced": balance, **auc.numbers("validation_auc"), **found}
+        )
+
+    return [
+        judged(x)
+        for x in tagger.fit_seeds(
+            *((balanced, judge) if balance else (train, validation)), **settings
+        )
+    ]

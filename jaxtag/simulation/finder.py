@@ -1,0 +1,77 @@
+"""Clustering many events at once with FastJet, on flat arrays."""
+
+from typing import NamedTuple
+
+import awkward as ak
+import fastjet
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+
+class Groups(NamedTuple):
+    """Consecutive runs of particle indices: the events, or the jets."""
+
+    member: Int[np.ndarray, " members"]
+    size: Int[np.ndarray, " groups"]
+
+    def select(self, keep: Bool[np.ndarray, " groups"]) -> "Groups":
+        return Groups(self.member[np.repeat(keep, self.size)], self.size[keep])
+
+    def starts(self) -> Int[np.ndarray, " groups"]:
+        return np.cumsum(self.size) - self.size
+
+    def first(self) -> Int[np.ndarray, " groups"]:
+        return self.member[self.starts()]
+
+    def total(self, momentum: Float[np.ndarray, "4 particles"]) -> Float[np.ndarray, "4 groups"]:
+        return np.add.reduceat(momentum[:, self.member], self.starts(), axis=1)
+
+    def hardest_first(self, pt: Float[np.ndarray, " particles"]) -> "Groups":
+        owner = np.repeat(np.arange(len(self.size)), self.size)
+        return Groups(self.member[np.lexsort((-pt[self.member], owner))], self.size)
+
+
+def cluster(
+    momentum: Float[np.ndarray, "4 particles"],
+    groups: Groups,
+    algorithm: int,
+    radius: float,
+    min_pt: float,
+) -> tuple[Groups, Int[np.ndarray, " jets"]]:
+    """The inclusive jets of every group, and the group that each came from."""
+    if len(groups.member) == 0:
+        return Groups(groups.member, groups.member), groups.member
+    columns = dict(zip(("px", "py", "pz", "E"), momentum.take(groups.member, axis=1), strict=True))
+    inputs = ak.unflatten(ak.zip(columns), groups.size)
+    sequence = fastjet.ClusterSequence(inputs, fastjet.JetDefinition(algorithm, radius))
+    members = sequence.constituent_index(min_pt)
+    parent = np.repeat(np.arange(len(groups.size)), ak.to_numpy(ak.num(members)))
+    count = ak.to_numpy(ak.flatten(ak.num(members, axis=2)))
+    position = ak.to_numpy(ak.ravel(members)) + np.repeat(groups.starts()[parent], count)
+    return Groups(groups.member[position], count), parent
+
+
+def axis(momentum: Float[np.ndarray, "4 n"]) -> Float[np.ndarray, "3 n"]:
+    """pT, η and φ."""
+    px, py, pz, _ = momentum
+    pt = np.hypot(px, py)
+    return np.array([pt, np.arcsinh(pz / pt), np.arctan2(py, px)])
+
+
+def azimuth_between(
+    a: Float[np.ndarray, " n"], b: Float[np.ndarray, " n"]
+) -> Float[np.ndarray, " n"]:
+    return np.abs((a - b + np.pi) % (2 * np.pi) - np.pi)
+
+
+def distance(a: Float[np.ndarray, "3 n"], b: Float[np.ndarray, "3 n"]) -> Float[np.ndarray, " n"]:
+    """ΔR between two sets of axes."""
+    return np.hypot(a[1] - b[1], azimuth_between(a[2], b[2]))
+
+
+def same_event(
+    a: Int[np.ndarray, " a"], b: Int[np.ndarray, " b"]
+) -> tuple[Int[np.ndarray, " pairs"], Int[np.ndarray, " pairs"]]:
+    """The indices of all pairs from one event, given each item's event."""
+    rows, columns = np.nonzero(a[:, None] == b)
+    return rows, columns

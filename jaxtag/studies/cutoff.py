@@ -1,0 +1,92 @@
+"""Performance against a threshold on the pixels' E_T (DeepTop's appendix B)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jaxtag.images import drop_soft_pixels
+from jaxtag.labelled import Labelled
+from jaxtag.metrics import Estimate
+from jaxtag.report import Section
+from jaxtag.report.style import colours, panels
+from jaxtag.studies.response import Response, draw_response, performance_under, response_numbers
+from jaxtag.tagger import Tagger
+
+THRESHOLDS = (0.1, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 15.0, 20.0, 30.0, 50.0)
+NOTABLE_LOSS = 0.005  # of AUC: above the chance differences between trainings
+
+
+def onset(response: Response) -> float | None:
+    """The lowest threshold from which on the AUC stays notably, and by two standard errors, below the first."""
+    first, found = next(iter(response.values())), None
+    for threshold, roc in reversed(response.items()):
+        loss = first.auc_minus(roc)
+        if not (loss.value > NOTABLE_LOSS and loss.exceeds(0)):
+            break
+        found = threshold
+    return found
+
+
+def cutoff_section(
+    taggers: Mapping[str, Tagger],
+    test: Labelled,
+    retrained: Mapping[str, Mapping[float, Tagger]] | None = None,
+) -> Section:
+    """``taggers`` meet the thresholds unprepared; each of ``retrained`` was trained with one of `THRESHOLDS`."""
+    responses = {
+        (name, "retrained"): {
+            x: test.roc(series[x].score(drop_soft_pixels(test.jets, x))) for x in THRESHOLDS
+        }
+        for name, series in (retrained or {}).items()
+    }
+    responses |= {
+        (name, "unchanged"): performance_under(x, test, drop_soft_pixels, THRESHOLDS)
+        for name, x in taggers.items()
+    }
+
+    figure, axes = panels(2, size=(5.4, 4.6))
+    palette, sentences = colours(name for name, _ in responses), []
+    numbers: dict[str, Any] = {}
+    for (name, kind), response in responses.items():
+        row, start = response_numbers(response, THRESHOLDS[0]), onset(response)
+        numbers.setdefault(kind, {})[name] = row | {"onset": start}
+        line = {"marker": "o", "markersize": 4} if kind == "retrained" else {"linestyle": "--"}
+        draw_response(axes, THRESHOLDS, row, color=palette[name], label=f"{name}, {kind}", **line)
+        if start is None:
+            sentences.append(f"{name}, {kind}, has no lasting loss.")
+        else:
+            loss = Estimate(
+                *(row[key][THRESHOLDS.index(start)] for key in ("auc_loss", "auc_loss_error"))
+            )
+            sentences.append(
+                f"{name}, {kind}, starts to fall at {start:g} GeV, where it has lost {loss} of AUC."
+            )
+    for ax in axes:
+        ax.set(
+            xscale="log", xlabel="Pixel $E_T$ threshold [GeV]", xlim=(THRESHOLDS[0], THRESHOLDS[-1])
+        )
+        ax.xaxis.set_major_formatter("{x:g}")
+    axes[0].legend(frameon=False)
+    sizes = {
+        x.provenance["train_jets"] for series in (retrained or {}).values() for x in series.values()
+    }
+    return Section(
+        "Pixel threshold",
+        [
+            " ".join(sentences),
+            f"A fall is a loss of over {NOTABLE_LOSS} in AUC, and of over two standard "
+            f"errors, on {len(test.jets):,} test jets. "
+            + (
+                f"Retrained taggers learned from {min(sizes):,} jets with the threshold. "
+                if sizes
+                else ""
+            )
+            + "Unchanged ones meet it only in the test.",
+        ],
+        [["AUC at GeV", *(f"{name}, {kind}" for name, kind in responses)]]
+        + [
+            [f"{x:g}", *(str(response[x].auc()) for response in responses.values())]
+            for x in THRESHOLDS
+        ],
+        {"cutoff": (figure, "Bands are one standard error, most of which the points share.")},
+        {"thresholds": THRESHOLDS, "test_jets": len(test.jets), **numbers},
+    )

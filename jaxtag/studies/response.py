@@ -1,0 +1,48 @@
+"""A tagger's performance as something is done to its jets."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxtag.jets import Jets
+from jaxtag.labelled import Labelled
+from jaxtag.metrics import Roc
+from jaxtag.report.performance import summary_numbers
+from jaxtag.tagger import Tagger
+
+Response = dict[float, Roc]
+
+
+def performance_under(
+    tagger: Tagger, data: Labelled, change: Callable[[Jets, float], Jets], values: Iterable[float]
+) -> Response:
+    """The ROC curve on ``change(jets, value)``, for each value."""
+    return {value: data.roc(tagger.score(change(data.jets, value))) for value in values}
+
+
+def response_numbers(response: Response, reference: float) -> dict[str, list[float]]:
+    """Lists along the values. ``auc_loss`` is paired: it is the fall from the reference, on the same jets."""
+    rows = [
+        summary_numbers(roc) | response[reference].auc_minus(roc).numbers("auc_loss")
+        for roc in response.values()
+    ]
+    return {name: [row[name] for row in rows] for name in rows[0]}
+
+
+def draw_response(
+    axes: list[Any], values: Iterable[float], numbers: Mapping[str, list[float]], **line: Any
+) -> None:
+    """AUC on the first axes and R50 on the second, with bands of one standard error."""
+    x = list(values)
+    for ax, name, label in zip(
+        axes,
+        ("auc", "rejection_50"),
+        ("AUC", r"Rejection $1/\epsilon_B$ at $\epsilon_S$ = 50%"),
+        strict=False,
+    ):
+        y, error = np.nan_to_num([numbers[name], numbers[f"{name}_error"]], posinf=np.nan)
+        ax.plot(x, y, **line)
+        ax.fill_between(x, y - error, y + error, color=line["color"], alpha=0.12, linewidth=0)
+        ax.set_ylabel(label)
+        ax.grid(visible=True, alpha=0.25)

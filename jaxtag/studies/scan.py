@@ -1,0 +1,150 @@
+"""The architecture scan (DeepTop's table 1 and figure 3)."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxtag.labelled import Labelled
+from jaxtag.metrics import Estimate, Roc
+from jaxtag.models import ConvNet
+from jaxtag.report import Section
+from jaxtag.report.figures import draw_roc
+from jaxtag.report.performance import summary_numbers
+from jaxtag.report.style import BLACK, GREY, panels
+from jaxtag.tagger import Tagger
+
+DEFAULT = "default"
+SCANNED = {
+    "blocks": (1, 2, 3, 4),
+    "layers_per_block": (2, 3, 4, 5),
+    "kernel_size": (2, 4, 6, 8),
+    "kernels": (6, 8, 10),
+    "dense_layers": (2, 3, 4),
+    "dense_nodes": (32, 64, 128),
+    "pool_size": (None, 2, 4),
+}
+
+
+def architectures(
+    default: ConvNet | None = None, scanned: Mapping[str, Sequence[Any]] = SCANNED
+) -> dict[str, ConvNet]:
+    """The default network, and each that differs from it in one setting, named as ``blocks=3``."""
+    default = default or ConvNet()
+    return {DEFAULT: default} | {
+        f"{name}={value}": default.clone(**{name: value})
+        for name, values in scanned.items()
+        for value in values
+        if value != getattr(default, name)
+    }
+
+
+def scan_section(
+    taggers: Mapping[str, Tagger],
+    test: Labelled,
+    *,
+    default_colour: str = BLACK,
+    repeats: Mapping[str, Sequence[Tagger]] | None = None,
+    note: str = "",
+) -> Section:
+    """Networks ranked by their validation loss; the first one is the default.
+
+    ``repeats`` are taggers trained again with other seeds, which show how much of a difference is chance.
+    """
+    default = next(iter(taggers))
+    losses = {name: min(tagger.provenance["validation_loss"]) for name, tagger in taggers.items()}
+    ranked = sorted(losses, key=losses.__getitem__)
+    rocs = {name: test.roc(taggers[name].score(test.jets)) for name in ranked}
+    table = {
+        name: {
+            "rank": rank,
+            "parameters": taggers[name].parameter_count(),
+            "validation_loss": losses[name],
+        }
+        | summary_numbers(rocs[name])
+        for rank, name in enumerate(ranked, start=1)
+    }
+    aucs = [row["auc"] for row in table.values()]
+    gain = rocs[ranked[0]].auc_minus(rocs[default])
+    text = [
+        f"On validation jets, {ranked[0]} ranks first, and {default} is number "
+        f"{table[default]['rank']} of {len(table)}. "
+        f"On {len(test.jets):,} test jets the AUCs run from {min(aucs):.4f} to {max(aucs):.4f}, "
+        f"and the first's minus the default's is {gain}.",
+    ]
+    numbers = {"architectures": table, "best": ranked[0], **gain.numbers("best_minus_default")}
+    if repeats:
+        sentence, numbers["repeats"] = _repeats(repeats, test)
+        text.append(sentence)
+    jets = taggers[default].provenance["train_jets"]
+    return Section(
+        "Architecture scan",
+        [*text, f"Each network trained on {jets:,} jets. {note}"],
+        [["Rank", "Setting", "Parameters", "Validation loss", "Test AUC", "Test R50"]]
+        + [
+            [
+                str(row["rank"]),
+                name,
+                f"{row['parameters']:,}",
+                f"{row['validation_loss']:.4f}",
+                str(rocs[name].auc()),
+                str(rocs[name].rejection(0.5)),
+            ]
+            for name, row in table.items()
+        ],
+        {
+            "scan": (
+                _figure(rocs, losses, default, default_colour),
+                "Left: the band holds every architecture's ROC curve.",
+            )
+        },
+        numbers | {"train_jets": jets, "test_jets": len(test.jets)},
+    )
+
+
+def _repeats(repeats: Mapping[str, Sequence[Tagger]], test: Labelled) -> tuple[str, dict[str, Any]]:
+    rocs = {
+        name: [test.roc(x.score(test.jets)) for x in taggers] for name, taggers in repeats.items()
+    }
+    aucs = {name: np.array([roc.auc().value for roc in curves]) for name, curves in rocs.items()}
+    numbers: dict[str, Any] = {
+        name: {"aucs": x, "mean": x.mean(), "spread": x.std(ddof=1)} for name, x in aucs.items()
+    }
+    sentence = " ".join(
+        f"Over {len(x)} seeds, {name} has a mean AUC of {x.mean():.4f} and a spread of {x.std(ddof=1):.4f}."
+        for name, x in aucs.items()
+    )
+    if len(aucs) == 2:
+        (first, a), (second, b) = aucs.items()
+        seeds = a.var(ddof=1) / len(a) + b.var(ddof=1) / len(b)
+        sample = np.mean([x.auc_minus(y).error ** 2 for x, y in zip(*rocs.values(), strict=False)])
+        difference = Estimate(a.mean() - b.mean(), float(np.sqrt(seeds + sample)))
+        numbers |= difference.numbers("difference")
+        sentence += f" The mean of {first} minus that of {second} is {difference}, over seeds and test jets."
+    return sentence, numbers
+
+
+def _figure(
+    rocs: Mapping[str, Roc], losses: Mapping[str, float], default: str, default_colour: str
+) -> Any:
+    figure, (left, right) = panels(2, size=(5.6, 5.0))
+    efficiency = np.linspace(0.2, 1, 161)
+    curves = np.array([roc.rejection_curve(efficiency)[0] for roc in rocs.values()])
+    left.fill_between(
+        efficiency,
+        curves.min(axis=0),
+        curves.max(axis=0),
+        color=GREY,
+        alpha=0.5,
+        linewidth=0,
+        label=f"{len(rocs)} architectures",
+    )
+    draw_roc(left, rocs[default], band=False, color=default_colour, label=default)
+    left.set(xlim=(0.2, 1), ylim=(1, 1.3 * np.max(curves, where=np.isfinite(curves), initial=2)))
+    left.legend(frameon=False)
+    colours = [default_colour if name == default else GREY for name in rocs]
+    right.scatter([losses[name] for name in rocs], list(rocs), c=colours, zorder=2)
+    right.set(xlabel="Lowest validation loss", ylim=(len(rocs) - 0.5, -0.5))
+    right.locator_params("x", nbins=5)
+    right.grid(axis="y", alpha=0.25)
+    return figure

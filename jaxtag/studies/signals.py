@@ -1,0 +1,107 @@
+"""Trained taggers on signals that they never saw: other numbers of prongs, and other masses."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxtag.jets import Jets
+from jaxtag.labelled import Labelled
+from jaxtag.metrics import Estimate, mean_of
+from jaxtag.report import Section
+from jaxtag.report.style import colours, panels
+from jaxtag.tagger import Tagger
+
+WORKING_POINT = 0.5
+
+
+def threshold_for(
+    tagger: Tagger, calibration: Labelled, efficiency: float = WORKING_POINT
+) -> float:
+    """The score that this share of the signal jets exceeds."""
+    return float(np.quantile(tagger.score(calibration.of_class(1)), 1 - efficiency))
+
+
+def efficiencies(
+    tagger: Tagger,
+    calibration: Labelled,
+    samples: Mapping[str, Jets],
+    efficiency: float = WORKING_POINT,
+) -> dict[str, Estimate]:
+    """The share of each sample that passes the cut which keeps ``efficiency`` of the calibration's signal."""
+    threshold = threshold_for(tagger, calibration, efficiency)
+    return {name: mean_of(tagger.score(jets) > threshold) for name, jets in samples.items()}
+
+
+def signals_section(
+    taggers: Mapping[str, Tagger],
+    calibration: Labelled,
+    by_mass: Mapping[float, Jets],
+    others: Mapping[str, Jets],
+    *,
+    nominal_mass: float,
+    signal: str = "signal",
+) -> Section:
+    """``by_mass`` holds the trained signal at several masses in GeV, and ``others`` any other jets."""
+    names = {mass: f"{mass:g} GeV {signal} jets" for mass in sorted(by_mass)}
+    samples = {name: by_mass[mass] for mass, name in names.items()} | dict(others)
+    found = {name: efficiencies(tagger, calibration, samples) for name, tagger in taggers.items()}
+
+    first, own = next(iter(found.items()))
+    nominal = own[names[nominal_mass]]
+    changed = {sample: x for sample, x in own.items() if sample != names[nominal_mass]}
+    lower = [sample for sample, x in changed.items() if nominal.minus(x).exceeds(0, sigmas=3)]
+    return Section(
+        "Other signals",
+        [
+            f"With a cut that keeps {nominal} of {names[nominal_mass]}, {first} keeps "
+            + ", ".join(f"{x} of {sample}" for sample, x in changed.items())
+            + ". It is lower by over three standard errors for "
+            f"{'all of them' if len(lower) == len(changed) else ', '.join(lower) or 'none'}.",
+            f"Each tagger's cut keeps {WORKING_POINT:.0%} of the signal in separate jets. "
+            "The table has the shares that pass.",
+        ],
+        [["Sample", "Jets", *taggers]]
+        + [
+            [sample, f"{len(jets):,}", *(str(x[sample]) for x in found.values())]
+            for sample, jets in samples.items()
+        ],
+        {"signals": (_figure(found, names, list(others), signal), "Bars are one standard error.")},
+        {
+            name: {
+                sample: x.numbers("efficiency") | {"jets": len(samples[sample])}
+                for sample, x in row.items()
+            }
+            for name, row in found.items()
+        },
+    )
+
+
+def _figure(
+    found: Mapping[str, Mapping[str, Estimate]],
+    masses: Mapping[float, str],
+    others: list[str],
+    signal: str,
+) -> Any:
+    figure, (left, right) = panels(2, size=(5.2, 4.2), sharey=True)
+    width, palette = 0.8 / len(found), colours(found)
+    for index, (name, row) in enumerate(found.items()):
+        left.errorbar(
+            list(masses),
+            *np.transpose([row[x] for x in masses.values()]),
+            fmt="o-",
+            color=palette[name],
+            label=name,
+        )
+        values, errors = np.reshape([row[x] for x in others], (-1, 2)).T
+        right.bar(
+            np.arange(len(others)) - 0.4 + (index + 0.5) * width,
+            values,
+            width,
+            yerr=errors,
+            color=palette[name],
+        )
+    left.set(xlabel=f"Mass of the {signal} [GeV]", ylabel="Share of jets that pass", ylim=(0, None))
+    right.set_xticks(range(len(others)), others)
+    right.legend(*left.get_legend_handles_labels(), frameon=False)
+    return figure

@@ -1,0 +1,62 @@
+"""Scoring with a trained network, on all of this process's devices."""
+
+from functools import partial
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float
+
+from jaxtag.models import variables
+from jaxtag.training.epoch import Expander, Weights, model_input
+
+# Jets in a batch, and batches in a call. A CPU's batch fits its cache, and a call reuses its memory.
+CPU_SHAPE, ACCELERATOR_SHAPE = (128, 8), (4096, 1)
+
+
+def predict(
+    model: nn.Module, weights: Weights, inputs: Any, expander: Expander | None = None
+) -> Float[np.ndarray, " jets"]:
+    """The signal probability of each row of the inputs. One shape is compiled."""
+    size, count = CPU_SHAPE if jax.default_backend() == "cpu" else ACCELERATOR_SHAPE
+    jets, devices = len(jax.tree.leaves(inputs)[0]), jax.local_devices()
+    starts = range(0, max(jets, 1), size * count)
+    copies = [jax.device_put(weights, device) for device in devices[: len(starts)]]
+
+    def piece(start: int, x: np.ndarray) -> np.ndarray:
+        rows = x[start : start + size * count]
+        if missing := size * count - len(rows):
+            rows = np.concatenate([rows, np.zeros((missing, *x.shape[1:]), x.dtype)])
+        return rows.reshape(count, size, *x.shape[1:])
+
+    # Calls return at once, so the devices work side by side.
+    parts = [
+        _probability(
+            model,
+            expander,
+            copies[index % len(copies)],
+            jax.tree.map(partial(piece, start), inputs),
+            min(-(-(jets - start) // size), count),
+        )
+        for index, start in enumerate(starts)
+    ]
+    return np.concatenate(jax.device_get(parts)).ravel()[:jets]
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _probability(
+    model: nn.Module, expander: Expander | None, weights: Weights, inputs: Any, batches: int
+) -> Float[Array, "count size"]:
+    """Of the first ``batches``."""
+
+    def score(index: Array, scores: Array) -> Array:
+        batch = model_input(expander, jax.tree.map(lambda x: x[index], inputs))
+        logits: Any = model.apply(variables(weights), batch)
+        return scores.at[index].set(jax.nn.softmax(logits)[:, 1].astype(jnp.float32))
+
+    return jax.lax.fori_loop(
+        0, batches, score, jnp.zeros(jax.tree.leaves(inputs)[0].shape[:2], jnp.float32)
+    )
