@@ -98,7 +98,9 @@ def offsets_from_axis(
 ) -> tuple[Float[Array, " constituents"], Float[Array, " constituents"]]:
     """Δη and Δφ of one jet's constituents from its axis, and 0 for padding."""
     jet, (eta, phi) = jet.zero_padded(), jet_axis(jet)
-    return jnp.where(jet.pt == 0, 0, jet.eta - eta), jnp.where(jet.pt == 0, 0, wrap(jnp.subtract(jet.phi, phi)))
+    return jnp.where(jet.pt == 0, 0, jet.eta - eta), jnp.where(
+        jet.pt == 0, 0, wrap(jnp.subtract(jet.phi, phi))
+    )
 
 
 def combine(particles: Momenta, members: Bool[Array, "groups particles"]) -> Momenta:

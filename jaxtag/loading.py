@@ -55,7 +55,11 @@ def _load(reader: Reader, share: float, folder: PathLike | None) -> list[Labelle
     columns: list[dict[str, list[np.ndarray]]] = [defaultdict(list) for _ in spools]
     for _, chunk in reader:
         rows = sum(map(len, spools)) + np.arange(len(chunk))
-        own: dict[str, np.ndarray] = {"weight": np.ones(len(chunk), np.float32), "event": -1 - rows, **chunk.columns}
+        own: dict[str, np.ndarray] = {
+            "weight": np.ones(len(chunk), np.float32),
+            "event": -1 - rows,
+            **chunk.columns,
+        }
         table, validation = chunk.table, held_out(own["event"], share)
         for spool, kept, side in zip(spools, columns, (~validation, validation), strict=False):
             spool.append(table.select(side))

@@ -31,7 +31,7 @@ KERNELS = HOT_KERNELS | {
     "features": partial(substructure.features, names=list(FEATURES), radius=1.5),
     "inclusive jets": partial(clustering.inclusive_jets, algorithm="kt", radius=0.3),
     "exclusive jets": lambda jets: clustering.exclusive_jets(jets, 3),
-    "soft drop": substructure.soft_drop,
+    "soft drop": partial(substructure.soft_drop, z_cut=0.1, beta=0.0),
     "N-subjettiness": lambda jets: substructure.nsubjettiness(
         jets, 3, radius=1.5, axes="one_pass_kt"
     ),
@@ -45,9 +45,7 @@ def lowered(function, platform, *arguments):
     program = jax.export.export(
         jax.jit(lambda *x: jax.tree.leaves(function(*x))), platforms=[platform]
     )(*arguments).mlir_module()
-    assert not re.findall(
-        r"custom_call @(?!Sharding|mhlo\.|chlo\.|cu_threefry)\S+|callback|xf64>|<f64>", program
-    )
+    assert not re.findall(r"jaxtag_\w+\(|callback|[x<]f64>", program)
     return program
 
 

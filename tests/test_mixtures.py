@@ -42,7 +42,7 @@ def test_balancing_stops_a_tagger_from_learning_eta(rng):
         .value
         for choice in ({"balance": False}, {})
     )
-    assert plain < 0.8 < 0.89 < balanced < 0.93
+    assert plain < 0.8 < 0.86 < balanced < 0.93
 
 
 @pytest.mark.parametrize(

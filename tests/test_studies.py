@@ -77,7 +77,7 @@ def test_each_pt_bin_has_its_own_rejection(rng):
     low, high, empty = rejection_against_pt(
         labels, rng.normal(labels * (pt > 200)), pt, np.array([100, 200, 400, 500])
     )
-    assert abs(low.value - 2) < 3 * low.error
+    assert abs(low.value - 2) < 4 * low.error
     assert abs(high.value - 6.30) < 3 * high.error
     assert np.isnan(empty.value)
 

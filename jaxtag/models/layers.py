@@ -56,7 +56,7 @@ class BatchNorm(nn.Module):
         bias = self.param("bias", nn.initializers.zeros, channels)
         mean = self.variable(STATISTICS, "mean", jnp.zeros, channels, jnp.float32)
         variance = self.variable(STATISTICS, "variance", jnp.ones, channels, jnp.float32)
-        steps = self.variable(STATISTICS, "steps", jnp.zeros, (), jnp.float32)
+        seen = self.variable(STATISTICS, "jets", jnp.zeros, (), jnp.float32)
         precise = jnp.promote_types(x.dtype, jnp.float32)
         maps, scale, bias = (
             part.astype(precise) for part in (x.reshape(len(x), -1, *channels), scale, bias)
@@ -68,13 +68,9 @@ class BatchNorm(nn.Module):
 
         real = step.real.astype(precise)
         y, *moments = batch_norm(maps, scale, bias, real, self.relu, step.axis)
-        # The first steps are averaged evenly, so that the starting values leave no trace.
-        steps.value += 1
-        share = (
-            jnp.maximum(1 - self.momentum, 1 / steps.value)
-            * step.total(real.mean())
-            / step.total(jnp.float32(1))
-        )
+        # A mean over all jets so far, with older ones fading. The starting values leave no trace.
+        jets = step.total(real.sum())
+        seen.value = self.momentum * seen.value + jets
         for running, moment in zip((mean, variance), moments, strict=True):
-            running.value += share * (moment - running.value)
+            running.value += jets / seen.value * (moment - running.value)
         return y.reshape(x.shape).astype(x.dtype)

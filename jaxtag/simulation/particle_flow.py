@@ -105,7 +105,7 @@ def _compare(
     scale = 1 + np.divide(
         excess * track_variance,
         variance * tracks,
-        np.zeros_like(tracks),
+        np.zeros(len(tracks)),
         where=~neutral & (tracks > 0),
     )
 

@@ -62,7 +62,7 @@ def test_a_file_that_is_cut_short_is_refused_by_name(name, data, tmp_path):
 
 def test_pandas_slices_with_shuffled_and_fewer_columns(data, tmp_path):
     files.write_top_reference(tmp_path / "whole.h5", data)
-    frame = pd.read_hdf(tmp_path / "whole.h5")
+    frame = pd.read_hdf(tmp_path / "whole.h5", "table")
     frame = frame[sorted(name for name in frame if not name[-3:].isdigit())].astype({"PX_1": float})
     for layout in ("fixed", "table"):
         frame[3:].to_hdf(tmp_path / f"{layout}.h5", key="df", format=layout)

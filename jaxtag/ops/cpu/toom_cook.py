@@ -56,7 +56,8 @@ def _linear_map(*matrices: np.ndarray, add: bool = False) -> Any:
             return builder.add(start, builder.mul(stride, stride.type(index)))
 
         values = [
-            emit_load(builder, source, offset(args[4], args[5], i)) for i in range(matrices[0].shape[1])
+            emit_load(builder, source, offset(args[4], args[5], i))
+            for i in range(matrices[0].shape[1])
         ]
         for matrix in matrices:
             values = [combine(builder, row, values) for row in matrix.round(12)]
