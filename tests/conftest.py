@@ -7,6 +7,7 @@ import pytest
 
 import jaxtag
 
+os.environ["OMP_NUM_THREADS"] = "1"  # the tests run side by side, and idle OpenMP threads spin
 DATA = Path(__file__).parent / "data"
 jax.config.update("jax_numpy_rank_promotion", "raise")
 

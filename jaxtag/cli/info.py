@@ -54,7 +54,7 @@ def _jet_file(options: argparse.Namespace) -> dict[str, Any]:
         )
     if +file.notes:
         facts["notes"] = "; ".join(f"{count:,} {note}" for note, count in (+file.notes).items())
-    return facts | file.provenance
+    return facts | {name: x for name, x in file.provenance.items() if x != []}
 
 
 def _tagger(path: Path) -> dict[str, Any]:

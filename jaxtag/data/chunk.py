@@ -159,10 +159,12 @@ def _per_jet(batch: Batch, layout: Layout) -> dict[str, np.ndarray]:
     columns = {ours: batch[theirs] for ours, theirs in layout.per_jet.items()}
     if layout.one_hot:
         columns["label"] = np.stack([batch[name] != 0 for name in layout.one_hot], axis=1)
-    if isinstance(label := columns.get("label"), Ragged):
-        if len(set(label.sizes)) > 1:
-            raise JaxtagError("its label is not one class per jet")
-        columns["label"] = label.flat.reshape(len(label.sizes), -1)
+    for name, values in columns.items():
+        if isinstance(values, Ragged) and len(set(values.sizes)) == 1:
+            values = values.flat.reshape(len(values.sizes), -1)
+        if isinstance(values, Ragged) or (values.shape[1:] not in ((), (1,)) and name != "label"):
+            raise JaxtagError(f"its {name} is not one number per jet")
+        columns[name] = values[:, 0] if values.shape[1:] == (1,) else values
     if "label" in columns:
         columns["label"] = _class_numbers(columns["label"])
     if "weight" in columns and not np.isfinite(columns["weight"]).all():
@@ -172,9 +174,7 @@ def _per_jet(batch: Batch, layout: Layout) -> dict[str, np.ndarray]:
 
 
 def _class_numbers(label: np.ndarray) -> Int[np.ndarray, " jets"]:
-    if label.shape[1:] == (1,):
-        label = label[:, 0]
-    elif label.ndim == 2:
+    if label.ndim == 2:
         if (
             wrong := ((label == 1).sum(axis=1) != 1) | (np.count_nonzero(label, axis=1) != 1)
         ).any():

@@ -81,6 +81,10 @@ class JetFile:
                     f"its last {tail:,} of {self.jets_read:,} jets are empty: it looks half-written"
                 )
 
+    def show_notes(self) -> None:
+        for note, count in (+self.notes).items():
+            print(f"{self.path}: {count:,} {note}")
+
     def _check_units(self, chunk: Chunk) -> None:
         pt, _ = chunk.select(np.arange(len(chunk)) < JETS_TO_JUDGE_UNITS).table.jet_pt_eta()
         if len(pt) and np.median(pt) > HIGHEST_TYPICAL_PT:
@@ -116,8 +120,10 @@ def _bounded(chunk: Chunk) -> Iterator[Chunk]:
 
 
 def read_jets(path: PathLike, **options: Any) -> JetTable:
-    """A whole file of any supported format. The options are those of `ReadOptions`."""
+    """A whole file of any supported format. The options are those of `ReadOptions`; what they leave out is printed."""
     with JetFile(path, ReadOptions(**options)) as file:
         if file.format == OWN_FORMAT and not options:
             return read_jet_file(path)
-        return JetTable.concatenate([chunk.table for chunk in file], file.provenance)
+        tables = [chunk.table for chunk in file]
+    file.show_notes()
+    return JetTable.concatenate(tables, file.provenance)

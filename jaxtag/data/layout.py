@@ -35,21 +35,20 @@ class Layout(NamedTuple):
 
 def find_layout(source: Source, options: ReadOptions) -> Layout:
     for ours, theirs in options.columns.items():
-        kind, offered = (
-            ("jet", source.per_jet) if ours in PER_JET else ("constituent", source.per_constituent)
+        offered = (
+            [*source.per_jet, *source.per_constituent]
+            if ours in PER_JET
+            else source.per_constituent
         )
-        if theirs not in offered and not (ours == "label" and theirs in source.per_constituent):
+        if theirs not in offered:
             raise JaxtagError(
-                f"it has no column {theirs!r} with a value per {kind}; it has {_some(offered)}"
+                f"it has no column {theirs!r} to take as {ours}; it has {_some(offered)}"
             )
 
-    per_jet = {name: name for name in (*PER_JET[1:], *source.copied) if name in source.per_jet}
-    for name in PER_JET[1:]:
-        if name in source.per_constituent and name not in options.columns:
-            raise JaxtagError(f"its {name} is not one number per jet")
-    label = next(
-        (name for name in LABEL_NAMES if name in (*source.per_jet, *source.per_constituent)), None
-    )
+    # A column of shape (jets, 1), or of one-hot labels, looks like one per constituent.
+    every = (*source.per_jet, *source.per_constituent)
+    per_jet = {name: name for name in (*PER_JET[1:], *source.copied) if name in every}
+    label = next((name for name in LABEL_NAMES if name in every), None)
     per_jet |= ({"label": label} if label else {}) | {
         x: options.columns[x] for x in PER_JET if x in options.columns
     }

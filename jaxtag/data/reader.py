@@ -49,8 +49,7 @@ class Reader:
                 for chunk in file:
                     yield file, self._labelled(chunk, label)
                     report(file.jets_read, max(file.jets_in_file, file.jets_read), "jets")
-            for note, count in (+file.notes).items():
-                print(f"{file.path}: {count:,} {note}")
+            file.show_notes()
 
     def first_chunks(self) -> list[tuple[JetFile, Chunk]]:
         """A look at every file, so that a fault in the last one need not wait for the first."""

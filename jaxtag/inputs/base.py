@@ -4,7 +4,6 @@ import math
 from abc import ABC, abstractmethod
 from typing import Any
 
-import jax
 import numpy as np
 from jax import Array
 from jaxtyping import Bool
@@ -41,7 +40,7 @@ class Inputs(ABC):
         return 0
 
     def __call__(self, jets: Jets) -> np.ndarray:
-        return np.array(_expand(self, self.encode(jets)))
+        return np.asarray(self.expand(self.encode(jets)))
 
     def _require_positive(self, *names: str) -> None:
         for name in names:
@@ -49,9 +48,6 @@ class Inputs(ABC):
                 raise JaxtagError(
                     f"{type(self).__name__} needs a positive {name}, not {getattr(self, name)}"
                 )
-
-
-_expand = jax.jit(lambda inputs, encoded: inputs.expand(encoded), static_argnums=0)
 
 
 def mirrored(step: Step) -> Bool[Array, "2 batch"]:

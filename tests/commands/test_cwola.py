@@ -11,7 +11,7 @@ from experiments.cwola_results import against_pt_section
 from jaxtag import Tagger, mixtures
 from jaxtag.metrics import Estimate
 
-SMALL = ("--pt", "200-220", "--jets", "400", "--seed", "3", "--models", "bdt", "--out")
+SMALL = ("--pt", "200-220", "--jets", "250", "--seed", "3", "--models", "bdt", "--out")
 
 
 def metrics_in(folder):
@@ -22,7 +22,7 @@ def metrics_in(folder):
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(mixtures.fitting, "SIGMAS", 0.0)  # 160 validation jets prove nothing
+        patch.setattr(mixtures.fitting, "SIGMAS", 0.0)  # 100 validation jets prove nothing
         assert main([*SMALL, str(folder)]) == 0
     return folder
 

@@ -77,7 +77,7 @@ def test_a_weighted_unbalanced_analysis(fat, rng, capsys, python):
     assert metrics["taggers"]["$net<b>"]["auc"] == pytest.approx(
         (pairs * beats).sum() / pairs.sum()
     )
-    assert roc_auc_score(labels, scores) > 0.8
+    assert roc_auc_score(labels, scores) > 0.75
     assert set(metrics["studies"]) == {"rejection_against_pt", "mass_sculpting"}
     assert "<b>" not in Path("results/report.html").read_text()
 

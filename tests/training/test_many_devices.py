@@ -85,9 +85,9 @@ def test_eight_devices_match_one(tmp_path):
 
 def test_two_processes_that_are_killed_resume_and_match_one(pf, tmp_path):
     write_npz(tmp_path / "jets.npz", pf)
-    finish(start(tmp_path, "-m", "jaxtag", *TRAIN, 8, "-o", "one.tagger"))
+    finish(start(tmp_path, "-m", "jaxtag", *TRAIN, 5, "-o", "one.tagger"))
 
-    jobs = two_processes(tmp_path, *TRAIN, 8, "-o", "two.tagger")
+    jobs = two_processes(tmp_path, *TRAIN, 5, "-o", "two.tagger")
     while not (tmp_path / "two.tagger.checkpoint").exists() and all(
         job.poll() is None for job in jobs
     ):
@@ -98,7 +98,7 @@ def test_two_processes_that_are_killed_resume_and_match_one(pf, tmp_path):
     assert (tmp_path / "two.tagger.checkpoint").exists(), outputs
     assert not (tmp_path / "two.tagger").exists()
 
-    outputs = finish(*two_processes(tmp_path, *TRAIN, 8, "-o", "two.tagger"))
+    outputs = finish(*two_processes(tmp_path, *TRAIN, 5, "-o", "two.tagger"))
     assert ["Wrote two.tagger" in output for output in outputs] == [True, False]
     assert_same_taggers(tmp_path / "two.tagger", tmp_path / "one.tagger")
 

@@ -95,9 +95,9 @@ def _table_layout(table: h5py.Dataset) -> tuple[int, Blocks, ReadBlocks]:
             if field.startswith("values_block")
             else [field]
         )
-        names = listed or PUBLISHED.get(field, [])
-        if len(names) == (table.dtype[field].shape or (1,))[0]:
-            blocks[field] = names
+        for names in (PUBLISHED.get(field, []), listed):
+            if len(names) == (table.dtype[field].shape or (1,))[0]:
+                blocks[field] = names
 
     def read(rows: slice, wanted: set[str]) -> dict[str, np.ndarray]:
         records = table[rows]
