@@ -30,8 +30,16 @@ def portable_conv_relu(x: Images, kernel: Weights, bias: Bias, padding: int) -> 
 @partial(jax.custom_vjp, nondiff_argnums=(3,))
 def conv_relu(x: Images, kernel: Weights, bias: Bias, padding: int) -> Maps:
     """Pad each side with ``padding`` zeros, correlate with a square kernel, add bias, apply ReLU."""
-    from jaxtag.ops.cpu import conv
+    return _conv_relu(x, kernel, bias, padding, exact_zeros=False)
 
+
+def _cpu_form(x: Images, kernel: Weights, *, exact_zeros: bool = False) -> Any:
+    from jaxtag.ops.cpu import conv, conv_bands
+
+    return conv_bands if conv_bands.serves(x, kernel) and not exact_zeros else conv
+
+
+def _conv_relu(x: Images, kernel: Weights, bias: Bias, padding: int, *, exact_zeros: bool) -> Maps:
     portable = partial(portable_conv_relu, padding=padding)
     shape = jax.eval_shape(portable, x, kernel, bias).shape
     if kernel.shape[0] != kernel.shape[1] or bias.shape != kernel.shape[3:] or padding < 0:
@@ -42,18 +50,22 @@ def conv_relu(x: Images, kernel: Weights, bias: Bias, padding: int) -> Maps:
         raise ValueError(
             f"a kernel of shape {kernel.shape} leaves nothing of images of shape {x.shape}"
         )
-    return lower(portable, partial(conv.forward, shape=shape), x, kernel, bias)
+    return lower(
+        portable,
+        partial(_cpu_form(x, kernel, exact_zeros=exact_zeros).forward, shape=shape),
+        x,
+        kernel,
+        bias,
+    )
 
 
 def _forward(x: Any, kernel: Any, bias: Any, padding: int) -> tuple[Maps, Any]:
-    y = conv_relu(x.value, kernel.value, bias.value, padding)
+    y = _conv_relu(x.value, kernel.value, bias.value, padding, exact_zeros=True)
     # The first layer's images need no gradient. A pytree's structure carries that fact statically.
     return y, (x.value, kernel.value, y, () if x.perturbed else None)
 
 
 def _backward(padding: int, saved: Any, dy: Maps) -> tuple[Images | None, Weights, Bias]:
-    from jaxtag.ops.cpu import conv
-
     *operands, marker = saved
     need_dx = marker is not None
 
@@ -64,7 +76,9 @@ def _backward(padding: int, saved: Any, dy: Maps) -> tuple[Images | None, Weight
         dx, d_kernel = jax.vjp(partial(_convolve, padding=padding), x, kernel)[1](dy)
         return dx if need_dx else None, d_kernel, dy.sum(axis=(0, 2, 3))
 
-    return lower(portable, partial(conv.backward, need_dx=need_dx), *operands, dy)
+    return lower(
+        portable, partial(_cpu_form(*operands[:2]).backward, need_dx=need_dx), *operands, dy
+    )
 
 
 conv_relu.defvjp(_forward, _backward, symbolic_zeros=True)

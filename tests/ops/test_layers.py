@@ -18,6 +18,8 @@ from jaxtag.ops import batch_norm, conv, gru, pool
 LAYERS = [
     (3, 1, 40, 40, 8, 4, 1),
     (17, 8, 19, 21, 10, 4, 1),
+    (39, 5, 18, 12, 4, 4, 0),
+    (3, 8, 39, 39, 8, 4, 2),
     (2, 6, 9, 5, 6, 2, 1),
     (2, 3, 12, 18, 5, 8, 1),
     (2, 3, 7, 7, 4, 1, 2),
@@ -56,6 +58,7 @@ def test_convolution_matches_xla_with_its_gradients(layer, rng):
     arrays = operands(rng, *layer[:-1])
     ours, xla = (partial(f, padding=layer[-1]) for f in (conv.conv_relu, conv.portable_conv_relu))
     assert_same(value_and_gradients(ours, *arrays), value_and_gradients(xla, *arrays))
+    assert_same([ours(*arrays)], [xla(*arrays)])  # without a gradient it takes another path
 
 
 def test_convolution_matches_scipy(rng):

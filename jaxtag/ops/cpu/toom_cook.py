@@ -1,38 +1,59 @@
-"""The transforms of Winograd's F(4, 5): four outputs of a five-tap filter from eight products.
+"""The transforms of Winograd's algorithm: four outputs of a filter from ``taps + 3`` products.
 
-In one dimension, ``y = OUTPUT ((FILTER g) * (INPUT d))``. See Lavin and Gray, arXiv:1509.09308.
+In one dimension, ``y = output((filter g) * input(d))``. See Lavin and Gray, arXiv:1509.09308.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 from numba import types
 from numba.extending import intrinsic
 from numpy.polynomial.polynomial import polyfromroots
 
 from jaxtag.ops.cpu.simd import LANES, VECTOR, emit_call, emit_load, emit_store
 
-OUTPUTS, TAPS = 4, 5
-TILE = OUTPUTS + TAPS - 1
-POINTS = np.array([1, -1, 2, -2, 0.5, -0.5, 0])  # and infinity
+OUTPUTS = 4
+POINTS = np.array([1, -1, 2, -2, 0.5, -0.5, 0])  # as many as are needed, and then infinity
 
 
-def _evaluation(terms: int) -> np.ndarray:
-    """From a polynomial's coefficients to its values at the points."""
-    return np.vstack([np.vander(POINTS, terms, increasing=True), np.eye(terms)[-1]])
+class Transforms(NamedTuple):
+    """The filter's is a matrix. The others are intrinsics ``(target, start, stride, source, start, stride)``."""
+
+    filter: Float[np.ndarray, "products taps"]
+    input: Any
+    output: Any
+    transposed_output: Any
+    transposed_input: Any
+    add_transposed_input: Any
 
 
-_others = [np.delete(POINTS, index) for index in range(len(POINTS))]
-_INPUT = np.array(
-    [*(np.append(polyfromroots(roots), 0) for roots in _others), polyfromroots(POINTS)]
-)
-_OUTPUT = _evaluation(OUTPUTS).T
-FILTER = _evaluation(TAPS) / np.append((POINTS[:, None] - _others).prod(axis=1), 1)[:, None]
+def transforms(taps: int) -> Transforms:
+    """For four or five taps."""
+    points = POINTS[: OUTPUTS + taps - 2]
+    others = [np.delete(points, index) for index in range(len(points))]
+    interpolation = np.array(
+        [*(np.append(polyfromroots(x), 0) for x in others), polyfromroots(points)]
+    )
 
-# Sums and differences of the values at opposite points halve the work of every transform.
-_PAIRS = np.eye(TILE)
-_PAIRS[:6, :6] = np.kron(np.eye(3), [[1, 1], [1, -1]])
-_INPUT_REST, _OUTPUT_REST = np.linalg.solve(_PAIRS, _INPUT), _OUTPUT @ np.linalg.inv(_PAIRS)
+    def evaluation(terms: int) -> np.ndarray:
+        return np.vstack([np.vander(points, terms, increasing=True), np.eye(terms)[-1]])
+
+    # Sums and differences of the values at opposite points halve the work of every transform.
+    pairs = np.eye(len(points) + 1)
+    pairs[:6, :6] = np.kron(np.eye(3), [[1, 1], [1, -1]])
+    before, after = (
+        np.linalg.solve(pairs, interpolation),
+        evaluation(OUTPUTS).T @ np.linalg.inv(pairs),
+    )
+    return Transforms(
+        evaluation(taps) / np.append((points[:, None] - others).prod(axis=1), 1)[:, None],
+        _linear_map(before, pairs),
+        _linear_map(pairs, after),
+        _linear_map(after.T, pairs),
+        _linear_map(pairs, before.T),
+        _linear_map(pairs, before.T, add=True),
+    )
 
 
 def _linear_map(*matrices: np.ndarray, add: bool = False) -> Any:
@@ -75,10 +96,3 @@ def _linear_map(*matrices: np.ndarray, add: bool = False) -> Any:
         return types.void(target, n, n, source, n, n), codegen
 
     return intrinsic(typed)
-
-
-transform_input = _linear_map(_INPUT_REST, _PAIRS)
-transform_output = _linear_map(_PAIRS, _OUTPUT_REST)
-transpose_output = _linear_map(_OUTPUT_REST.T, _PAIRS)
-transpose_input = _linear_map(_PAIRS, _INPUT_REST.T)
-add_transpose_input = _linear_map(_PAIRS, _INPUT_REST.T, add=True)

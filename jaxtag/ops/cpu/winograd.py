@@ -12,13 +12,23 @@ import numpy as np
 from jax import Array
 from numba import carray
 
-from jaxtag.ops.cpu import simd, toom_cook
+from jaxtag.ops.cpu import simd
 from jaxtag.ops.cpu.bridge import Address, Kernel, flat, inlined, operand, result
 from jaxtag.ops.cpu.memory import CACHE_LINE, aligned_zeros
 from jaxtag.ops.cpu.products import PANEL, Flat, multiply
 from jaxtag.ops.cpu.simd import LANES
-from jaxtag.ops.cpu.toom_cook import OUTPUTS, TAPS, TILE
+from jaxtag.ops.cpu.toom_cook import OUTPUTS, transforms
 
+TAPS = 5
+TILE = OUTPUTS + TAPS - 1
+(
+    FILTER,
+    transform_input,
+    transform_output,
+    transpose_output,
+    transpose_input,
+    add_transpose_input,
+) = transforms(TAPS)
 PLACES = TILE * TILE
 GROUP = 32  # tiles
 IMAGES_PER_TASK, MOST_TASKS = 32, 64
@@ -67,10 +77,10 @@ def _transform_inputs(
         for channel in range(0, channels, LANES):
             for row in range(TILE):
                 at = (pixel + row * width) * channels + channel
-                toom_cook.transform_input(scratch, row * LINE, LANES, x, at, channels)
+                transform_input(scratch, row * LINE, LANES, x, at, channels)
             for column in range(TILE):
                 to = column * plane + tile * channels + channel
-                toom_cook.transform_input(planes, to, TILE * plane, scratch, column * LANES, LINE)
+                transform_input(planes, to, TILE * plane, scratch, column * LANES, LINE)
 
 
 @Kernel
@@ -100,12 +110,10 @@ def _winograd_forward(frame: Address, task: int, tasks: int) -> int:
             for feature in range(0, features, LANES):
                 for column in range(TILE):
                     at = column * out_plane + tile * features + feature
-                    toom_cook.transform_output(
-                        scratch, column * LANES, LINE, outputs, at, TILE * out_plane
-                    )
+                    transform_output(scratch, column * LANES, LINE, outputs, at, TILE * out_plane)
                 for row in range(OUTPUTS):
                     to = (pixel + row * out_width) * features + feature
-                    toom_cook.transform_output(y, to, features, scratch, row * LINE, LANES)
+                    transform_output(y, to, features, scratch, row * LINE, LANES)
     return 0
 
 
@@ -129,10 +137,10 @@ def _transform_output_gradients(
                     value = simd.load(dy, (pixel + row * out_width + column) * features + feature)
                     counted = row >= repeated_rows and column >= repeated_columns
                     simd.store(scratch, row * LINE + column * LANES, value if counted else zero)
-                toom_cook.transpose_output(scratch, row * LINE, LANES, scratch, row * LINE, LANES)
+                transpose_output(scratch, row * LINE, LANES, scratch, row * LINE, LANES)
             for column in range(TILE):
                 to = column * plane + tile * features + feature
-                toom_cook.transpose_output(planes, to, TILE * plane, scratch, column * LANES, LINE)
+                transpose_output(planes, to, TILE * plane, scratch, column * LANES, LINE)
 
 
 @inlined
@@ -155,10 +163,10 @@ def _add_input_gradients(
         for channel in range(0, channels, LANES):
             for column in range(TILE):
                 at = column * plane + tile * channels + channel
-                toom_cook.transpose_input(scratch, column * LANES, LINE, planes, at, TILE * plane)
+                transpose_input(scratch, column * LANES, LINE, planes, at, TILE * plane)
             for row in range(TILE):
                 to = (pixel + row * width) * channels + channel
-                toom_cook.add_transpose_input(dx, to, channels, scratch, row * LINE, LANES)
+                add_transpose_input(dx, to, channels, scratch, row * LINE, LANES)
 
 
 @Kernel
@@ -237,6 +245,6 @@ def convolve(x: Array, kernel: Array) -> Array:
     channels, features = kernel.shape[2:]
     x = jnp.pad(x, [(0, 0)] * 3 + [(0, -channels % LANES)])
     kernel = jnp.pad(kernel, [(0, 0), (0, 0), (0, -channels % LANES), (0, -features % LANES)])
-    both_axes = np.kron(toom_cook.FILTER, toom_cook.FILTER).astype(np.float32)
+    both_axes = np.kron(FILTER, FILTER).astype(np.float32)
     weights = jnp.tensordot(both_axes, kernel.reshape(TAPS * TAPS, *kernel.shape[2:]), 1)
     return _convolve(x, weights)[..., :features]
