@@ -19,7 +19,12 @@ USUAL_RADII = np.array([0.2, 0.4, 0.5, 0.6, 0.8, 1.0, 1.2, 1.5, 2.0])
 JETS_TO_JUDGE = 4096
 DEEPTOP_RADIUS, FAT_RADIUS = 1.5, 0.8
 PT_UNITS_PER_JET = 400  # about 1 GeV for the papers' jets
-JETS_TO_SEE, FEWEST_EPOCHS, MOST_EPOCHS = 400_000, 4, 30
+JETS_TO_SEE, FEWEST_EPOCHS = 400_000, 4
+MOST_EPOCHS = {
+    "convnet": 8,
+    "fcn": 15,
+    "gru": 30,
+}  # beyond these, small samples are learned by heart
 
 
 def typical_pt_and_radius(jets: Jets | Spool) -> tuple[float, float]:
@@ -90,10 +95,13 @@ def _features(radius: float, types: bool) -> tuple[str, ...]:
     )
 
 
-def default_recipe(jets: int) -> Recipe:
+def default_recipe(model: str, jets: int) -> Recipe:
     """Adam, with more epochs for fewer training jets, and larger batches for more."""
     return Recipe(
-        epochs=min(max(round(JETS_TO_SEE / max(jets, 1)), FEWEST_EPOCHS), MOST_EPOCHS),
+        epochs=min(
+            max(round(JETS_TO_SEE / max(jets, 1)), FEWEST_EPOCHS),
+            MOST_EPOCHS.get(model, FEWEST_EPOCHS),
+        ),
         batch_size=64 if jets < 100_000 else 128 if jets < 1_000_000 else 256,
         learning_rate=0.003,
         weight_decay=0.05,

@@ -67,7 +67,7 @@ def test_kernels_lower_with_their_products_at_the_highest_precision(name, platfo
 def test_training_lowers_without_the_cpu_kernels(model, platform, pf):
     tagger = default_tagger(model, pf.jets)
     examples = Examples(tagger.inputs.encode(pf.jets[:100]), pf.labels[:100])
-    learner = Learner(tagger.model, tagger.inputs, default_recipe(100), 100, all_devices())
+    learner = Learner(tagger.model, tagger.inputs, default_recipe(model, 100), 100, all_devices())
 
     def epoch(examples):
         keys = jax.random.split(jax.random.key(0), 2)

@@ -98,7 +98,9 @@ def run(options: argparse.Namespace) -> None:
         ", ".join(map(str, reader.paths())),
     )
     seeds = training_seeds(options)
-    chosen_recipe(options, default_recipe(1))  # refuses bad values before any file is read
+    chosen_recipe(
+        options, default_recipe(options.model, 1)
+    )  # refuses bad values before any file is read
     cache_compilations()
 
     train, validation = _load(options, reader, output.parent)
@@ -130,7 +132,7 @@ def run(options: argparse.Namespace) -> None:
     )
     try:
         with progress_bar(options.model) as report:
-            recipe = chosen_recipe(options, default_recipe(len(train.jets)))
+            recipe = chosen_recipe(options, default_recipe(options.model, len(train.jets)))
             taggers = fit(*splits, recipe=recipe, seeds=seeds, checkpoint=checkpoint, report=report)
     except JaxtagError as error:
         if isinstance(error, IndistinguishableError):
