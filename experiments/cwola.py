@@ -58,7 +58,7 @@ def run_bin(
         "training",
         lambda: jaxtag.report.training_section(run.taggers, curves=("fcn_weak", "gru_weak")),
     )
-    folder.section("setup", preset.section)
+    folder.section("setup", run.setup_section)
 
     metrics = {"taggers": results["numbers"], "studies": studies, **spread}
     print_table([row[:5] for row in results["table"]])

@@ -212,7 +212,12 @@ def mixture_roc_section(run: Run) -> Section:
             "use balanced mixtures and fractions.",
         ],
         [["Tagger", "Estimated AUC", "Pure Z+jet", "Pure dijet", "Bias"], *rows],
-        {"mixture_roc": (figure, "No truth label of a single jet enters the coloured curves.")},
+        {
+            "mixture_roc": (
+                figure,
+                "The coloured curves use only the mixtures' scores and their two fractions.",
+            )
+        },
         numbers,
     )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -52,9 +52,24 @@ class Run:
             for split, jets in splits.items()
             for process in PAIRS[pair]
         }
-        return dict(
+        tables = dict(
             zip(requests, simulate_with(self.options, list(requests.values())), strict=True)
         )
+        for (process, split), table in tables.items():
+            if len(table) < requests[process, split].jets:
+                print(
+                    f"The Les Houches file of {process} gives only {len(table):,} {split} jets",
+                    flush=True,
+                )
+        return tables
+
+    def setup_section(self) -> jaxtag.report.Section:
+        """With the sizes that were reached: those of the smaller sample of a pair."""
+        jets = {
+            pair: {split: min(len(self.tables[x, split]) for x in PAIRS[pair]) for split in splits}
+            for pair, splits in self.preset.jets.items()
+        }
+        return replace(self.preset, jets=jets).section()
 
     def data(self, pair: str, split: str) -> jaxtag.Labelled:
         """A pair's jets, labelled by their sample alone."""

@@ -9,6 +9,7 @@ from jaxtag.data.spool import Spool
 from jaxtag.errors import JaxtagError
 from jaxtag.inputs import FeatureInputs, ImageInputs, ParticleImageInputs, SequenceInputs
 from jaxtag.inputs.features import HEPTOPTAGGER, QUARK_GLUON, SOFTDROP
+from jaxtag.inputs.particles import has_only_charges
 from jaxtag.jets import Jets
 from jaxtag.models import FCN, GRU, ConvNet
 from jaxtag.tagger import Tagger
@@ -27,14 +28,17 @@ MOST_EPOCHS = {
 }  # beyond these, small samples are learned by heart
 
 
+def _some(jets: Jets | Spool) -> Jets:
+    """Enough to judge by, from all over."""
+    if isinstance(jets, Spool):
+        return next(jets.blocks(JETS_TO_JUDGE, seed=(0,)))[1]
+    return jets[:: len(jets) // JETS_TO_JUDGE + 1]
+
+
 def typical_pt_and_radius(jets: Jets | Spool) -> tuple[float, float]:
     """The median scalar pT, and the usual jet radius nearest to how far constituents reach."""
-    if isinstance(jets, Spool):
-        _, jets = next(jets.blocks(JETS_TO_JUDGE, seed=(0,)))
-    pt, eta, phi = (
-        np.asarray(x)[:: len(jets) // JETS_TO_JUDGE + 1].astype(float)
-        for x in (jets.pt, jets.eta, jets.phi)
-    )
+    jets = _some(jets)
+    pt, eta, phi = (np.asarray(x, float) for x in (jets.pt, jets.eta, jets.phi))
     filled = pt.any(axis=1)
     if not filled.any():
         raise JaxtagError("the jets have no constituents")
@@ -54,11 +58,10 @@ def default_tagger(model: str, jets: Jets | Spool, radius: float | None = None) 
         raise JaxtagError(f"unknown model {model!r}: choose from {', '.join(MODELS)}")
     if radius is not None and not 0 < radius < 10:
         raise JaxtagError(f"the jet radius must be between 0 and 10, not {radius}")
+    jets = _some(jets)
     pt, found_radius = typical_pt_and_radius(jets)
-    radius, types = (
-        radius or found_radius,
-        jets.has_types if isinstance(jets, Spool) else jets.pid is not None,
-    )
+    radius = radius or found_radius
+    types: Any = "charge" if has_only_charges(jets) else jets.pid is not None
     shared: dict[str, Any] = {
         "scale": float(f"{pt / PT_UNITS_PER_JET:.2g}"),
         "logarithmic": True,
@@ -78,7 +81,7 @@ def default_tagger(model: str, jets: Jets | Spool, radius: float | None = None) 
             FeatureInputs(_features(radius, types), radius), XGBoost(300, 4, 0.05, candidates=0)
         ),
     }
-    return taggers[model].with_provenance(radius=radius)
+    return taggers[model].with_provenance(radius=radius, typical_pt=round(pt, 1))
 
 
 def _features(radius: float, types: bool) -> tuple[str, ...]:

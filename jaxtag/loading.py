@@ -48,7 +48,7 @@ def _load(reader: Reader, share: float, folder: PathLike | None) -> list[Labelle
                 f"{file.path} has no labels: give files as --signal and --background, or name "
                 "the column with --columns label=NAME"
             )
-    classes = reader.shared_classes(first)
+    classes = reader.joinable_classes(first)
     weighted = any("weight" in chunk.columns for _, chunk in first)
 
     spools = [Spool(folder) for _ in range(2 if share else 1)]
@@ -84,6 +84,11 @@ def _load(reader: Reader, share: float, folder: PathLike | None) -> list[Labelle
         raise JaxtagError(
             f"{files}: too few jets of one class to set {share:.0%} aside for validation"
         )
+    for split in splits if weighted else ():
+        if not (np.bincount(split.labels, split.weights) > 0).all():
+            raise JaxtagError(
+                f"{files}: the weights of one class do not have a positive sum; --ignore weight leaves them out"
+            )
     return splits
 
 

@@ -6,6 +6,9 @@ from jaxtyping import Int
 
 TYPES = ("charged hadron", "neutral hadron", "electron", "muon", "photon")
 CHARGED_HADRON, NEUTRAL_HADRON, ELECTRON, MUON, PHOTON = range(len(TYPES))
+UNKNOWN_CHARGED = (
+    99  # an id that the PDG leaves free, signed as the charge. An unknown neutral is 0
+)
 
 
 def charge_sign(pid: Int[Array, " *shape"]) -> Int[Array, " *shape"]:
@@ -19,7 +22,9 @@ def charge_sign(pid: Int[Array, " *shape"]) -> Int[Array, " *shape"]:
     # A meson's heavier quark is the antiquark if it is down-type.
     hadron = jnp.where(first != 0, first + second + third, (second - third) * jnp.sign(second))
     lepton = (code == 11) | (code == 13) | (code == 15)
-    elementary = jnp.where(code <= 6, thirds(code), 1 * (code == 24) - lepton)
+    elementary = jnp.where(
+        code <= 6, thirds(code), 1 * ((code == 24) | (code == UNKNOWN_CHARGED)) - lepton
+    )
     protons = code // 10_000 % 1000
     return jnp.sign(pid) * jnp.sign(
         jnp.where(code < 100, elementary, jnp.where(code >= 10**9, protons, hadron))

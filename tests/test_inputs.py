@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from jaxtag import JaxtagError, Jets
-from jaxtag.defaults import typical_pt_and_radius
+from jaxtag.defaults import default_tagger, typical_pt_and_radius
 from jaxtag.images import drop_soft_pixels, image_mass, mass_by_step, pixelate, preprocess
 from jaxtag.inputs import ImageInputs, ParticleImageInputs, SequenceInputs
 from jaxtag.models import Step
+from jaxtag.particle_types import UNKNOWN_CHARGED, charge_sign
 from jaxtag.substructure import features
 
 STEP = Step(jnp.arange(40), jax.random.key(0))
@@ -142,3 +143,12 @@ def test_the_radius_is_judged_from_the_constituents(fat, pf):
         0.8,
         1.5,
     ]
+
+
+def test_charges_alone_serve_only_a_tagger_made_for_them(pf):
+    jets = pf.jets[:40]
+    charges = replace(jets, pid=UNKNOWN_CHARGED * np.asarray(charge_sign(jets.pid)))
+    inputs = default_tagger("gru", charges).inputs
+    np.testing.assert_array_equal(inputs(jets), inputs(charges))
+    with pytest.raises(JaxtagError, match="only charges"):
+        SequenceInputs()(charges)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import norm
@@ -69,3 +71,27 @@ def test_fractions_too_close_or_reversed_are_named():
         mixtures.require_distinct_fractions(Estimate(0.6, 0.05), Estimate(0.5, 0.05))
     with pytest.raises(JaxtagError, match="comes first"):
         mixtures.require_distinct_fractions(Estimate(0.3, 0), Estimate(0.8, 0))
+
+
+def test_the_very_same_jets_give_no_tagger(rng):
+    data, _ = mixed(rng, (0.5, 0.5), jets=1111)
+    twice = Labelled(data.jets[np.tile(np.arange(1111), 2)], np.repeat([1, 0], 1111))
+    with pytest.raises(mixtures.IndistinguishableError):
+        mixtures.fit_on_mixtures(TAGGER, twice, twice)
+
+
+def test_windows_with_other_edges_are_balanced_where_they_overlap(rng):
+    data, _ = mixed(rng, (0.5, 0.5))
+
+    def shifted(factor):
+        return Labelled(
+            replace(
+                data.jets, pt=data.jets.pt * np.float32(np.where(data.labels, factor, 1))[:, None]
+            ),
+            data.labels,
+        )
+
+    balanced = mixtures.Balance.fit(shifted(1.1)).apply(shifted(1.1))
+    assert not mixtures.kinematic_difference(balanced).auc.exceeds(0.5, sigmas=3)
+    with pytest.raises(JaxtagError, match="share no range"):
+        mixtures.Balance.fit(shifted(1.3))

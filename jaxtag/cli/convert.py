@@ -4,6 +4,7 @@ import argparse
 
 from jaxtag.cli.output import add_output_argument, prepare_output, set_aside
 from jaxtag.cli.reading import FILES, add_format_arguments, add_selection_arguments, make_reader
+from jaxtag.errors import JaxtagError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from jaxtag.data import convert
 
+    if options.output.suffix.lower() in (".npz", ".root", ".parquet", ".csv"):
+        raise JaxtagError(f"cannot write {options.output}: a jet file is HDF5, so name it .h5")
     reader = make_reader(options)
     output = prepare_output(options.output, inputs=reader.paths())
     with set_aside(output) as new:

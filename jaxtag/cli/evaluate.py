@@ -6,7 +6,7 @@ from pathlib import Path
 from jaxtag.cli.reading import FILES, add_format_arguments, add_selection_arguments, make_reader
 from jaxtag.cli.running import print_table
 from jaxtag.errors import JaxtagError
-from jaxtag.files import fingerprint, make_writable_folder
+from jaxtag.files import make_writable_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,10 +48,10 @@ def run(options: argparse.Namespace) -> None:
     make_writable_folder(output.parent)
     data = load_labelled(reader, folder=output.parent)
     notes = tuple(
-        f"{name} was trained on {path.name}, so its figures here are too good."
+        f"{name} was trained or chosen on jets of {path.name}, so its figures here may be too good."
         for name, tagger in taggers.items()
-        for path in reader.paths()
-        if fingerprint(path) in tagger.provenance.get("fingerprints", ())
+        for path, own in reader.fingerprints().items()
+        if own & set(tagger.provenance.get("fingerprints", ()))
     )
     with progress_bar("Scoring") as report:
         metrics = evaluate(taggers, data, output, notes=notes, report=report)
@@ -66,4 +66,5 @@ def run(options: argparse.Namespace) -> None:
             ),
         ]
     )
+    print("R30 and R50 are the background rejections at 30% and 50% signal efficiency.")
     print(*notes, f"Report: {output / 'report.html'}", sep="\n")

@@ -17,8 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    with reading(options.file), options.file.open("rb") as file:
-        is_tagger = file.read(10)[8:] == b'{"'  # safetensors begins with its JSON header's length
+    from jaxtag.data.tensors import holds_tensors
+
+    with reading(options.file):
+        is_tagger = holds_tensors(options.file)
     facts = _tagger(options.file) if is_tagger else _jet_file(options)
     for name, value in facts.items():
         if isinstance(value, list) and len(value) > LONGEST_LIST and not isinstance(value[0], str):

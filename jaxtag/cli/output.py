@@ -28,6 +28,8 @@ def prepare_output(path: Path, inputs: Sequence[Path] = ()) -> Path:
     if path.exists() and not path.is_file():
         raise JaxtagError(f"{path} is a folder or a device: name a file for the output")
     for source in inputs:
+        if source.expanduser().is_dir():
+            raise JaxtagError(f"cannot read {source}: it is a folder, so name the files in it")
         if not source.expanduser().is_file():
             raise JaxtagError(f"cannot read {source}: there is no such file")
     require_distinct(path, inputs)

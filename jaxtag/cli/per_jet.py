@@ -46,4 +46,5 @@ def write_table(
     if is_first_process():
         with set_aside(output) as new:
             write_columns(new, table)
-        print(f"Wrote {len(shared)} columns for {len(table[shared[0]]):,} jets to {output}")
+        names = ", ".join(shared) if len(shared) <= len(COPIED) + 2 else f"{len(shared)} columns"
+        print(f"Wrote {names} for {len(table[shared[0]]):,} jets to {output}")

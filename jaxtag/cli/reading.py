@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,14 @@ def add_format_arguments(parser: argparse.ArgumentParser) -> None:
         type=_pair,
         metavar="OURS=THEIRS",
         help="other names, such as pt=clus_pt label=is_top",
+    )
+    add(
+        "--ignore",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="COLUMN",
+        help="any of label, weight, event, pid and charge",
     )
     add("--mev", action="store_true", help="momenta are in MeV")
 
@@ -75,16 +84,13 @@ def _pair(text: str) -> tuple[str, str]:
 def read_options(options: argparse.Namespace) -> "ReadOptions":
     from jaxtag.data import ReadOptions
 
-    selection = ()
-    if "min_pt" in options:
-        selection = (
-            options.signal_class,
-            options.background_class,
-            options.min_pt,
-            options.max_pt,
-            options.max_eta,
-        )  # type: ignore[assignment]
-    return ReadOptions(options.collection, dict(options.columns), options.mev, *selection)
+    layout = ReadOptions(
+        options.collection, dict(options.columns), options.mev, ignore=options.ignore
+    )
+    if "min_pt" not in options:  # the command passes labels on, and does not use them
+        return replace(layout, check_labels=False)
+    cuts = {name: getattr(options, name) for name in ("min_pt", "max_pt", "max_eta")}
+    return replace(layout, signal=options.signal_class, background=options.background_class, **cuts)
 
 
 def make_reader(options: argparse.Namespace) -> "Reader":

@@ -9,6 +9,8 @@ from jaxtag.cli.output import add_output_argument
 from jaxtag.cli.per_jet import write_table
 from jaxtag.cli.reading import FILES, add_format_arguments
 
+FAR_FACTOR = 3
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("tagger", type=Path, metavar="TAGGER")
@@ -24,12 +26,20 @@ def run(options: argparse.Namespace) -> None:
     from jaxtag.training.sharding import between_processes
 
     tagger, unseen = Tagger.load(options.tagger), 0
+    trained_at, far = tagger.provenance.get("typical_pt"), 0
 
     def score(jets: Any) -> dict[str, Any]:
-        nonlocal unseen
+        nonlocal unseen, far
+        if trained_at:
+            ratio = jets.pt.sum(axis=1) / trained_at
+            far += ((ratio < 1 / FAR_FACTOR) | (ratio > FAR_FACTOR)).sum()
         unseen += tagger.inputs.left_out(jets)
         return {"score": between_processes(tagger.score, jets)}
 
     write_table(options, score, [options.tagger])
     if unseen:
         print(f"{unseen:,} constituents lie outside what the tagger sees")
+    if far:
+        print(
+            f"{far:,} jets are over a factor of {FAR_FACTOR} in pT from the {trained_at:g} GeV that it was trained at"
+        )

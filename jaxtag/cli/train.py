@@ -3,6 +3,7 @@
 import argparse
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import mean, stdev
 from typing import TYPE_CHECKING
@@ -17,7 +18,7 @@ from jaxtag.cli.training_options import (
     training_seeds,
 )
 from jaxtag.errors import JaxtagError
-from jaxtag.files import fingerprint
+from jaxtag.files import checksum, fingerprint
 
 if TYPE_CHECKING:
     from jaxtag.data import Reader
@@ -77,6 +78,14 @@ def _reader(options: argparse.Namespace) -> "Reader":
 def _load(options: argparse.Namespace, reader: "Reader", folder: Path) -> list["Labelled"]:
     from jaxtag.loading import load_for_training, load_labelled
 
+    sides = (options.signal, options.background), (reader.paths(), options.validation)
+    for first, second in (pair for a, b in sides for pair in product(a, b)):
+        if fingerprint(first.expanduser()) == fingerprint(second.expanduser()) and checksum(
+            first.expanduser()
+        ) == checksum(second.expanduser()):
+            raise JaxtagError(
+                f"{first} and {second} are identical, and need to hold different jets"
+            )
     if not options.validation:
         return list(load_for_training(reader, folder=folder))
     held_out = replace(reader, files=options.validation, signal=[], background=[])
@@ -106,7 +115,11 @@ def run(options: argparse.Namespace) -> None:
     train, validation = _load(options, reader, output.parent)
     tagger = default_tagger(options.model, train.jets, options.radius).with_provenance(
         files=[path.name for path in reader.paths()],
-        fingerprints=[fingerprint(path) for path in reader.paths()],
+        fingerprints=sorted(
+            set().union(
+                *replace(reader, files=[*reader.files, *options.validation]).fingerprints().values()
+            )
+        ),
     )
     print(
         f"Training {options.model} for R = {tagger.provenance['radius']:g} on "

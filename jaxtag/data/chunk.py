@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float, Int
 from jaxtag.conversions import pad, require_few_enough
 from jaxtag.data.formats.source import Batch, Ragged
 from jaxtag.data.layout import Layout
+from jaxtag.data.options import ReadOptions
 from jaxtag.data.species import masses, pdg_ids
 from jaxtag.data.table import JetTable
 from jaxtag.errors import BadJetError, JaxtagError
@@ -65,15 +66,19 @@ class Chunk:
         return self.select(np.zeros(len(self), bool))
 
 
-def make_chunk(batch: Batch, layout: Layout, *, mev: bool) -> tuple[Chunk, int]:
+def make_chunk(batch: Batch, layout: Layout, options: ReadOptions) -> tuple[Chunk, int]:
     """And how many listed constituents were only padding."""
     for name, values in batch.items():
-        if (
-            dtype := (values.flat if isinstance(values, Ragged) else values).dtype
-        ).kind not in "biuf":
-            raise JaxtagError(f"{name} must hold numbers, not {dtype}")
-    parts = {ours: batch[theirs] for ours, theirs in layout.constituents.items()}
-    first, columns = next(iter(parts.values())), _per_jet(batch, layout)
+        if _values(values).dtype.kind not in "biuf":
+            raise JaxtagError(f"{name} must hold numbers, not {_values(values).dtype}")
+    parts = _missing_as_padding(
+        {ours: batch[theirs] for ours, theirs in layout.constituents.items()}
+    )
+    first, columns, mev = (
+        next(iter(parts.values())),
+        _per_jet(batch, layout, options.check_labels),
+        options.mev,
+    )
     has_mass = bool({"mass", "energy", "rapidity"} & set(parts))
 
     if isinstance(first, Ragged):
@@ -91,9 +96,8 @@ def make_chunk(batch: Batch, layout: Layout, *, mev: bool) -> tuple[Chunk, int]:
             raise JaxtagError(
                 f"its arrays need one shape, but their rows have the lengths {shapes}"
             )
-        if (
-            "eta" in parts and "energy" not in parts
-        ):  # nothing costly to compute, so padding does no harm
+        # With nothing costly to compute, padding does no harm.
+        if "eta" in parts and "energy" not in parts:
             chunk = Chunk(_to_jets(parts, mev), columns, has_mass)
             require_few_enough(chunk.counts)
             return chunk, 0
@@ -118,6 +122,24 @@ def make_chunk(batch: Batch, layout: Layout, *, mev: bool) -> tuple[Chunk, int]:
         )
         arrays = {name: np.delete(x, empty) for name, x in arrays.items()}
     return Chunk(JetTable(sizes, arrays), columns, has_mass), len(empty)
+
+
+def _values(column: Any) -> np.ndarray:
+    return column.flat if isinstance(column, Ragged) else column
+
+
+def _missing_as_padding(parts: dict[str, Any]) -> dict[str, Any]:
+    """A constituent may be missing, as ``ak.pad_none`` leaves it, but not a part of one."""
+    masks = {name: np.ma.getmask(_values(x)) for name, x in parts.items()}
+    fullest = max(masks, key=lambda name: masks[name].sum())
+    if masks[fullest].any() and not all(np.array_equal(x, masks[fullest]) for x in masks.values()):
+        raise JaxtagError(f"{fullest} has missing values")
+    return {
+        name: x._replace(flat=np.ma.filled(x.flat, 0))
+        if isinstance(x, Ragged)
+        else np.ma.filled(x, 0)
+        for name, x in parts.items()
+    }
 
 
 def _arrays(jets: Jets, has_mass: bool) -> dict[str, Any]:
@@ -155,10 +177,17 @@ def _from_rapidity(
         return {"eta": np.arcsinh(np.sinh(rapidity) * np.sqrt(1 + (mass / pt) ** 2)), "mass": mass}
 
 
-def _per_jet(batch: Batch, layout: Layout) -> dict[str, np.ndarray]:
-    columns = {ours: batch[theirs] for ours, theirs in layout.per_jet.items()}
+def _per_jet(batch: Batch, layout: Layout, check_labels: bool) -> dict[str, np.ndarray]:
+    def known(name: str) -> Any:
+        """A missing number becomes NaN, which the checks below refuse."""
+        values = batch[name]
+        if np.ma.is_masked(values):
+            return values.astype(float).filled(np.nan)
+        return values if isinstance(values, Ragged) else np.asarray(values)
+
+    columns = {ours: known(theirs) for ours, theirs in layout.per_jet.items()}
     if layout.one_hot:
-        columns["label"] = np.stack([batch[name] != 0 for name in layout.one_hot], axis=1)
+        columns["label"] = np.stack([known(name) for name in layout.one_hot], axis=1)
     for name, values in columns.items():
         if isinstance(values, Ragged) and len(set(values.sizes)) == 1:
             values = values.flat.reshape(len(values.sizes), -1)
@@ -166,7 +195,13 @@ def _per_jet(batch: Batch, layout: Layout) -> dict[str, np.ndarray]:
             raise JaxtagError(f"its {name} is not one number per jet")
         columns[name] = values[:, 0] if values.shape[1:] == (1,) else values
     if "label" in columns:
-        columns["label"] = _class_numbers(columns["label"])
+        try:
+            columns["label"] = _class_numbers(columns["label"])
+        except BadJetError:
+            if check_labels:
+                raise
+            if (label := columns["label"]).ndim == 2:
+                columns["label"] = np.where(label.sum(axis=1) == 1, label.argmax(axis=1), -1)
     if "weight" in columns and not np.isfinite(columns["weight"]).all():
         jet = int(np.isfinite(columns["weight"]).argmin())
         raise BadJetError(jet, f"its weight is {columns['weight'][jet]}")

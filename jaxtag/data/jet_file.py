@@ -13,12 +13,14 @@ from jaxtag.data.chunk import Chunk, make_chunk
 from jaxtag.data.classes import choose_classes
 from jaxtag.data.formats import open_source
 from jaxtag.data.formats.hdf5 import OWN_FORMAT
+from jaxtag.data.formats.source import Batch, Ragged
 from jaxtag.data.hdf5 import read_jet_file
 from jaxtag.data.layout import find_layout
 from jaxtag.data.options import ReadOptions
+from jaxtag.data.species import ELECTRON
 from jaxtag.data.table import JetTable
 from jaxtag.errors import JaxtagError, counting_jets_from
-from jaxtag.files import PathLike, reading
+from jaxtag.files import PathLike, fingerprint, reading
 from jaxtag.prefetching import prefetched
 
 SLOTS_PER_CHUNK = 2**23
@@ -54,6 +56,7 @@ class JetFile:
 
     def __exit__(self, *_: object) -> None:
         self._files.close()
+        del self._source  # it may hold whole arrays
 
     def __iter__(self) -> Iterator[Chunk]:
         batches = prefetched(self._source.read(self.columns_read))
@@ -61,8 +64,10 @@ class JetFile:
         with reading(self.path, Exception):
             last_filled = 0
             for batch in batches:
+                if self.jets_read == 0:
+                    self._check_ids(batch)
                 with counting_jets_from(self.jets_read):
-                    chunk, padding = make_chunk(batch, self._layout, mev=self.options.mev)
+                    chunk, padding = make_chunk(batch, self._layout, self.options)
                 if self.jets_read == 0:
                     self._check_units(chunk)
                 filled = np.flatnonzero(chunk.counts)
@@ -81,9 +86,27 @@ class JetFile:
                     f"its last {tail:,} of {self.jets_read:,} jets are empty: it looks half-written"
                 )
 
+    def fingerprints(self) -> set[str]:
+        """Its own, and those of the files that it was converted from."""
+        return {fingerprint(self.path)}.union(
+            *(x.get("fingerprints", ()) for x in self.provenance.get("sources", ()))
+        )
+
     def show_notes(self) -> None:
         for note, count in (+self.notes).items():
             print(f"{self.path}: {count:,} {note}")
+
+    def _check_ids(self, batch: Batch) -> None:
+        """Zeros, or a code of the user's own, would all pass for neutral hadrons."""
+        if name := self._layout.constituents.get("pid"):
+            ids = batch[name].flat if isinstance(batch[name], Ragged) else batch[name]
+            if (
+                ids.size
+                and ids.dtype.kind in "biuf"
+                and -ELECTRON < ids.min() <= ids.max() < ELECTRON
+            ):
+                del self._layout.constituents["pid"]
+                self.notes[f"column, {name}, holds no PDG ids and was left out"] += 1
 
     def _check_units(self, chunk: Chunk) -> None:
         pt, _ = chunk.select(np.arange(len(chunk)) < JETS_TO_JUDGE_UNITS).table.jet_pt_eta()

@@ -19,7 +19,7 @@ def convert(reader: Reader, output: PathLike) -> int:
     """Stream the reader's jets into the file, atomically, and return how many there are."""
     require_distinct(output, reader.paths())
     first = reader.first_chunks()
-    classes = reader.shared_classes(first)
+    classes = reader.joinable_classes(first)
     offered = [(file.path, chunk.table.constituents | chunk.columns) for file, chunk in first]
     dtypes = {}
     for name in dict.fromkeys(name for _, columns in offered for name in columns):
@@ -37,7 +37,7 @@ def convert(reader: Reader, output: PathLike) -> int:
     per_jet = {name for _, chunk in first for name in chunk.columns}
 
     def tables() -> Iterator[JetTable]:
-        jets = 0
+        jets = signal = 0
         for _, chunk in reader:
             table = chunk.table
             own = (
@@ -56,13 +56,24 @@ def convert(reader: Reader, output: PathLike) -> int:
             columns = {name: filled.pop(name) for name in dtypes if name in per_jet}
             yield JetTable(table.count, filled, columns)
             jets += len(table)
+            signal += np.count_nonzero(columns.get("label", ()))
+        if reader.options.signal or reader.options.background:
+            print(
+                f"The classes chosen give {signal:,} signal and {jets - signal:,} background jets"
+            )
         if not jets:
             raise JaxtagError(
                 f"no jet of {', '.join(map(str, reader.paths()))} is left after the selection"
             )
 
     sources = [
-        {"file": file.path.name, "format": file.format, **file.provenance} for file, _ in first
+        {
+            "file": file.path.name,
+            "format": file.format,
+            "fingerprints": sorted(file.fingerprints()),
+            **file.provenance,
+        }
+        for file, _ in first
     ]
     return write_tables(
         output, tables(), {"sources": sources} | ({} if classes is None else {"classes": classes})

@@ -1,5 +1,6 @@
 """Which of a file's columns mean what."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,12 +9,13 @@ from jaxtag.data.formats.source import Source
 from jaxtag.data.options import PER_JET, ReadOptions
 from jaxtag.errors import JaxtagError
 
-PREFIX = "part_"  # weaver's
-LABEL_NAMES, MULTICLASS_LABEL, ONE_HOT = (
-    ("label", "labels", "is_signal_new", "jet_label"),
-    "jet_label",
-    "label_",
-)
+PREFIX = re.compile(r"^part[_.]")  # weaver's
+MULTICLASS_LABEL, ONE_HOT = "jet_label", "label_"
+SPELLINGS = {
+    "label": ("label", "labels", "is_signal_new", MULTICLASS_LABEL),
+    "weight": ("weight", "weights"),
+    "event": ("event",),
+}
 TYPE_FLAGS = ("isElectron", "isMuon", "isPhoton")
 LISTED = 20  # names in a message
 
@@ -47,29 +49,30 @@ def find_layout(source: Source, options: ReadOptions) -> Layout:
 
     # A column of shape (jets, 1), or of one-hot labels, looks like one per constituent.
     every = (*source.per_jet, *source.per_constituent)
-    per_jet = {name: name for name in (*PER_JET[1:], *source.copied) if name in every}
-    label = next((name for name in LABEL_NAMES if name in every), None)
-    per_jet |= ({"label": label} if label else {}) | {
-        x: options.columns[x] for x in PER_JET if x in options.columns
-    }
-    one_hot = [
-        name for name in source.per_jet if name.startswith(ONE_HOT) and "label" not in per_jet
-    ]
+    flags = [name for name in source.per_jet if name.startswith(ONE_HOT)]
+    spellings = SPELLINGS | {"label": (*SPELLINGS["label"], *(flags if len(flags) == 1 else ()))}
+    per_jet = {name: name for name in source.copied}
+    for ours, names in spellings.items():
+        if theirs := options.columns.get(ours) or next(
+            (name for name in names if name in every), ""
+        ):
+            per_jet[ours] = theirs
+    one_hot = [] if "label" in per_jet or "label" in options.ignore else flags
     classes = [name.removeprefix(ONE_HOT) for name in one_hot] or source.provenance.get("classes")
+    ignored = (*options.ignore, *(TYPE_FLAGS if "pid" in options.ignore else ()))
+    constituents, per_jet = (
+        {ours: theirs for ours, theirs in found.items() if ours not in ignored}
+        for found in (_constituents(source, options), per_jet)
+    )
     return Layout(
-        _constituents(source, options),
-        per_jet,
-        one_hot,
-        [] if per_jet.get("label") == MULTICLASS_LABEL else classes,
+        constituents, per_jet, one_hot, [] if per_jet.get("label") == MULTICLASS_LABEL else classes
     )
 
 
 def _constituents(source: Source, options: ReadOptions) -> dict[str, str]:
     chosen = {ours: theirs for ours, theirs in options.columns.items() if ours not in PER_JET}
     offered = {
-        name.removeprefix(PREFIX): name
-        for name in source.per_constituent
-        if name not in chosen.values()
+        PREFIX.sub("", name): name for name in source.per_constituent if name not in chosen.values()
     } | chosen
     by_rapidity = "rapidity" in offered and ("eta" not in offered or "rapidity" in chosen)
     if by_rapidity:
@@ -83,7 +86,8 @@ def _constituents(source: Source, options: ReadOptions) -> dict[str, str]:
     except JaxtagError:
         raise JaxtagError(
             "it needs pt, eta and phi, or px, py, pz and energy, each with a list or a padded row per jet, "
-            f"and has {_some(source.per_constituent)}: name them with --columns, as in pt=NAME"
+            f"and has {_some(source.per_constituent)} of that form, and {_some(source.per_jet)} per jet: "
+            "name them with --columns, as in pt=NAME"
         ) from None
     if by_rapidity and "eta" in found:
         found["rapidity"] = found.pop("eta")

@@ -20,6 +20,7 @@ PER_CONSTITUENT = (
     "charge",
 )
 PER_JET = ("label", "weight", "event")
+IGNORABLE = (*PER_JET, "pid", "charge")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class ReadOptions:
     max_pt: float = math.inf
     max_eta: float = math.inf
     """These cut on the sum of a jet's constituents, in GeV."""
+    ignore: tuple[str, ...] = ()
+    """Any of ``label``, ``weight``, ``event``, ``pid`` and ``charge``, to read the file as if it lacked them."""
+    check_labels: bool = True
+    """Whether a label that is no class is an error. Otherwise it is passed on."""
 
     def __post_init__(self) -> None:
         if unknown := set(self.columns) - {*PER_CONSTITUENT, *PER_JET}:
@@ -46,10 +51,15 @@ class ReadOptions:
             raise JaxtagError(
                 f"no jet has pT from {self.min_pt:g} to {self.max_pt:g} GeV and |η| below {self.max_eta:g}"
             )
-        for side in ("signal", "background"):
+        for side in ("signal", "background", "ignore"):
             classes = getattr(self, side)
             object.__setattr__(
                 self, side, (classes,) if isinstance(classes, str | int) else tuple(classes)
+            )
+
+        if unknown := set(self.ignore) - set(IGNORABLE):
+            raise JaxtagError(
+                f"cannot ignore {', '.join(sorted(unknown))}: choose from {', '.join(IGNORABLE)}"
             )
 
     @property

@@ -39,6 +39,10 @@ class Reader:
             )
         if not self.paths():
             raise JaxtagError("no file was named")
+        if (self.options.signal or self.options.background) and not self.files:
+            raise JaxtagError(
+                "classes are chosen from files with their own labels, not from files given as signal or background"
+            )
 
     def paths(self) -> list[Path]:
         return [Path(path) for path in (*self.files, *self.signal, *self.background)]
@@ -62,8 +66,11 @@ class Reader:
         labels: list[Any] = (
             [None] * len(self.files) + [1] * len(self.signal) + [0] * len(self.background)
         )
+        unlabelled = replace(
+            self.options, signal=(), background=(), ignore=(*self.options.ignore, "label")
+        )
         for path, label in zip(self.paths(), labels, strict=True):
-            with JetFile(path, self.options) as file:
+            with JetFile(path, self.options if label is None else unlabelled) as file:
                 if label is not None:
                     file.classes = None
                 yield file, label
@@ -77,12 +84,23 @@ class Reader:
             )
         )
 
-    def shared_classes(self, first_chunks: list[tuple[JetFile, Chunk]]) -> list[str] | None:
-        """The classes' names, which must be the same in all the files that have labels."""
+    def joinable_classes(self, first_chunks: list[tuple[JetFile, Chunk]]) -> list[str] | None:
+        """The classes' names, once the files' labels and weights are known to mean the same."""
         labelled = [file for file, chunk in first_chunks if "label" in chunk.columns]
         for file in labelled:
             if file.classes != labelled[0].classes:
                 raise JaxtagError(
                     f"{labelled[0].path} and {file.path} have different classes: convert each with --signal-class first"
                 )
+        # Each class is normalised on its own, so only within one must weights be comparable.
+        weighted = {file.path: "weight" in chunk.columns for file, chunk in first_chunks}
+        for side in (self.signal, self.background):
+            kinds = {weighted[Path(path)]: path for path in (*self.files, *side)}
+            if len(kinds) == 2:
+                raise JaxtagError(
+                    f"{kinds[True]} has weights and {kinds[False]} has none: add them, or pass --ignore weight"
+                )
         return labelled[0].classes if labelled else None
+
+    def fingerprints(self) -> dict[Path, set[str]]:
+        return {file.path: file.fingerprints() for file, _ in self._opened()}

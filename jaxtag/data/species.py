@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxtag.errors import JaxtagError
+from jaxtag.particle_types import UNKNOWN_CHARGED
 
 ELECTRON, MUON, PHOTON, NEUTRAL_HADRON, PION = 11, 13, 22, 130, 211
 # In GeV, of the massive particles that reach a detector.
@@ -40,6 +41,8 @@ def pdg_ids(parts: dict[str, np.ndarray]) -> Int[np.ndarray, " *shape"] | None:
         return pid
     sign = np.sign(charge)
     hadron = np.where(sign == 0, NEUTRAL_HADRON, PION * sign)
+    if pid is None and "isPhoton" not in parts:
+        return UNKNOWN_CHARGED * sign
     if pid is None:
         kinds = {"isElectron": -ELECTRON * sign, "isMuon": -MUON * sign, "isPhoton": PHOTON}
         for flag, code in kinds.items():

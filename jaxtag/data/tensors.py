@@ -30,10 +30,17 @@ def write_tensors(
     write_atomically(path, safetensors.numpy.save(arrays, header))
 
 
+def holds_tensors(path: PathLike) -> bool:
+    """Such a file begins with the length of its JSON header."""
+    with Path(path).open("rb") as file:
+        return file.read(10)[8:] == b'{"'
+
+
 def read_tensors(path: PathLike, kind: str, version: int) -> tuple[Arrays, Any]:
     """The arrays and the description of a file of at most this version. Nothing in it is run."""
     with reading(path, safetensors.SafetensorError):
-        Path(path).open("rb").close()  # for the system's own words on a missing or closed file
+        if not holds_tensors(path):
+            raise JaxtagError(f"it is damaged, or not a jaxtag {kind}")
         with safetensors.safe_open(path, "numpy") as file:
             header = file.metadata() or {}
             if header.get("format") != f"jaxtag-{kind}":

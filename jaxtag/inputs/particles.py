@@ -1,7 +1,7 @@
 """The inputs that are built from particles on the device: the FCN's images and the GRU's sequences."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from jaxtag.inputs.base import Inputs, in_units, mirrored
 from jaxtag.jets import Jets
 from jaxtag.kinematics import offsets_from_axis
 from jaxtag.models import Step
-from jaxtag.particle_types import TYPES, charge_sign, particle_type
+from jaxtag.particle_types import TYPES, UNKNOWN_CHARGED, charge_sign, particle_type
 
 WIDTH_STEP = 32  # few widths, so few programs to compile
 
@@ -31,9 +31,14 @@ class Particles(NamedTuple):
     type: Int[Array | np.ndarray, "jets slots"]
 
 
-def _particles(jet: Jets) -> Particles:
+def has_only_charges(jets: Jets) -> bool:
+    return jets.pid is not None and bool((abs(jets.pid) == UNKNOWN_CHARGED).any())
+
+
+def _particles(jet: Jets, *, as_hadrons: bool) -> Particles:
     pt, (eta, phi) = jnp.asarray(jet.pt), offsets_from_axis(jet)
     pid = jnp.zeros(pt.shape, jnp.int32) if jet.pid is None else jnp.where(pt == 0, 0, jet.pid)
+    pid = UNKNOWN_CHARGED * charge_sign(pid) if as_hadrons else pid
     order, eta, phi, pid = jax.lax.sort((-pt, eta, phi, pid), num_keys=3)
     kind = (particle_type(pid) * (order != 0) * (jet.pid is not None)).astype(jnp.int8)
     return Particles(
@@ -43,8 +48,8 @@ def _particles(jet: Jets) -> Particles:
 
 @dataclass(frozen=True, kw_only=True)
 class _FromParticles(Inputs):
-    types: bool = True
-    """Whether the model reads particle types, which the jets must then have."""
+    types: bool | Literal["charge"] = True
+    """Whether the model reads particle types, which the jets must then have. With "charge" all count as hadrons."""
     scale: float = 1.0
     """The GeV in one unit of pT."""
     logarithmic: bool = False
@@ -54,7 +59,7 @@ class _FromParticles(Inputs):
 
     @property
     def needs_types(self) -> bool:
-        return self.types
+        return bool(self.types)
 
     def encode(self, jets: Jets) -> Particles:
         particles = self._particles(jets)
@@ -66,7 +71,16 @@ class _FromParticles(Inputs):
     def _particles(self, jets: Jets) -> Particles:
         if self.types and jets.pid is None:
             raise JaxtagError("this tagger needs particle types, but these jets have no pid")
-        return map_jets(_particles, jets if self.types else replace(jets, pid=None))
+        if self.types is True and has_only_charges(jets):
+            raise JaxtagError("this tagger needs particle types, but these jets have only charges")
+        return map_jets(
+            _particles,
+            jets if self.types else replace(jets, pid=None),
+            as_hadrons=self.types == "charge",
+        )
+
+    def _type_names(self) -> str:
+        return ", ".join(TYPES) + " (every particle counts as a hadron)" * (self.types == "charge")
 
     def _width(self, most_constituents: int) -> int:
         return max(most_constituents + -most_constituents % WIDTH_STEP, WIDTH_STEP)
@@ -112,7 +126,7 @@ class ParticleImageInputs(_FromParticles):
         return int(np.count_nonzero(particles.pt) - np.count_nonzero(self._pixels(particles)[2]))
 
     def explain(self) -> str:
-        kinds = f", each for the types {', '.join(TYPES)} in that order" if self.types else ""
+        kinds = f", each for the types {self._type_names()} in that order" if self.types else ""
         return (
             f"Indexed [η, φ, channel], over ±{self.half_width:g} about the axis of the "
             "summed momentum. The channels are "
@@ -169,7 +183,7 @@ class SequenceInputs(_FromParticles):
 
     def explain(self) -> str:
         kinds = (
-            f"; the charge; and 1 or 0 for each of the types {', '.join(TYPES)}"
+            f"; the charge; and 1 or 0 for each of the types {self._type_names()}"
             if self.types
             else ""
         )

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from jaxtag.errors import JaxtagError
 from jaxtag.labelled import Labelled
 from jaxtag.mixtures.balance import Balance
@@ -12,7 +14,7 @@ SIGMAS = 4.0  # more than usual, since the best of many epochs is chosen on the 
 
 
 class IndistinguishableError(JaxtagError):
-    """The mixtures are the same, or their fractions are too close to learn from."""
+    """The mixtures are the same, or their fractions are too close to learn from, or reversed."""
 
 
 def fit_on_mixtures(
@@ -42,19 +44,27 @@ def fit_seeds_on_mixtures(
     weights = Balance.fit(train, kinematics)
     balanced, judge = weights.apply(train, kinematics), weights.apply(validation)
     found = {
-        name: str(kinematic_difference(x, kinematics))
+        name: kinematic_difference(x, kinematics)
         for name, x in (("before", train), ("after", balanced))
     }
+    # What balancing surely leaves of pT and η is no credit to a tagger. Constant scores have no error of their own.
+    baseline = max(0.5, found["after"].auc.value - 2 * found["after"].auc.error)
+    least_error = np.sqrt((1 / np.bincount(np.asarray(validation.labels, int))).sum() / 12)
 
     def judged(trained: Tagger) -> Tagger:
         auc = judge.roc(trained.score(validation.jets)).auc()
-        if not auc.exceeds(0.5, SIGMAS):
+        if auc.value - baseline <= SIGMAS * max(auc.error, least_error):
             raise IndistinguishableError(
                 "the mixtures are identical, or too alike to learn from at this size: with pT and η balanced, "
-                f"the tagger separates {len(validation.jets):,} validation jets with AUC {auc}, not clearly above 0.5"
+                f"the tagger separates {len(validation.jets):,} validation jets with AUC "
+                f"{auc}, not clearly above {baseline:.3g}"
             )
         return trained.with_provenance(
-            mixtures={"balanced": balance, **auc.numbers("validation_auc"), **found}
+            mixtures={
+                "balanced": balance,
+                **auc.numbers("validation_auc"),
+                **{name: str(x) for name, x in found.items()},
+            }
         )
 
     return [

@@ -21,7 +21,7 @@ def require_distinct_fractions(first: Estimate, second: Estimate) -> Estimate:
             f"the mixtures' fractions, {first} and {second}, are too close to learn from"
         )
     if gap.value < 0:
-        raise JaxtagError(
+        raise IndistinguishableError(
             f"the signal-enriched mixture comes first, but the fractions are {first} and {second}"
         )
     return gap

@@ -82,7 +82,7 @@ def test_a_weighted_unbalanced_analysis(fat, rng, capsys, python):
     assert "<b>" not in Path("results/report.html").read_text()
 
     jaxtag("evaluate '$net<b>.tagger' --data train.npz -o seen")
-    assert "was trained on train.npz" in Path("seen/report.html").read_text()
+    assert "chosen on jets of train.npz" in Path("seen/report.html").read_text()
 
 
 def test_mixtures_report_their_difference_or_give_no_tagger(pf, capsys, refused):

@@ -167,7 +167,7 @@ def test_joined_files_keep_all_that_any_of_them_has(data, tmp_path):
     )
     assert table.constituents["mass"].sum() == pytest.approx(data.jets.mass.sum())
     for reader, output, cause in (
-        (Reader(tmp_path / "a.npz", tmp_path / "b.npz"), "x.h5", "a.npz has no label"),
+        (Reader(tmp_path / "a.npz", tmp_path / "a.npz"), "x.h5", "a.npz has no label"),
         (Reader(tmp_path / "a.npz"), "a.npz", "is an input"),
     ):
         with pytest.raises(JaxtagError, match=cause):
@@ -200,3 +200,48 @@ def test_unresolved_delphes_references_are_an_error(data_folder):
     ):
         with pytest.raises(JaxtagError, match=cause):
             read_jets(data_folder / "delphes_quarks.root", collection=collection)
+
+
+def test_pandas_labels_as_booleans_objects_and_categories(data, tmp_path):
+    files.write_top_reference(tmp_path / "whole.h5", data)
+    frame, path = pd.read_hdf(tmp_path / "whole.h5", "table"), tmp_path / "slice.h5"
+    for layout in ("fixed", "table"):
+        frame.astype({"is_signal_new": bool}).to_hdf(path, key="df", format=layout, mode="w")
+        assert_jets(read_jets(path), data, types=False)
+    frame.assign(is_signal_new=pd.Categorical(data.labels, [1, 0])).to_hdf(
+        path, key="df", format="table", mode="w"
+    )
+    with pytest.raises(JaxtagError, match="is_signal_new holds objects or categories"):
+        read_jets(path)
+
+
+def test_records_padded_with_none_are_read_but_missing_labels_are_not(data, tmp_path):
+    lists, path = files.weaver_lists(data.jets), tmp_path / "jets"
+    records = ak.pad_none(ak.zip({name.removeprefix("part_"): x for name, x in lists.items()}), 60)
+    ak.to_parquet(ak.Array({"part": records, "label_top": data.labels}), path)
+    assert_jets(read_jets(path), data)
+    with uproot.recreate(path) as file:
+        file.mkrntuple("tree", lists | {"label": ak.mask(data.labels > 0, np.arange(49) != 20)})
+    with pytest.raises(JaxtagError, match="jet 20, its label is nan"):
+        read_jets(path)
+    assert (
+        len(read_jets(path, check_labels=False))
+        == sum(len(chunk) for _, chunk in Reader(signal=path))
+        == 49
+    )
+
+
+def test_what_cannot_be_compared_is_not_joined_or_used(data, tmp_path, capsys):
+    np.savez(tmp_path / "a.npz", **files.polar(data.jets), weights=np.full(49, 1e-9))
+    np.savez(tmp_path / "b.npz", **files.polar(data.jets) | {"pid": particle_type(data.jets.pid)})
+    paths = [tmp_path / "a.npz", tmp_path / "b.npz"]
+    with pytest.raises(JaxtagError, match=r"a.npz has weights and .*b.npz has none"):
+        convert(Reader(signal=paths), tmp_path / "own.h5")
+    assert (
+        convert(Reader(paths, options=ReadOptions(ignore=("weight", "pid"))), tmp_path / "own.h5")
+        == 98
+    )
+    assert "pid" not in read_jets(paths[1]).constituents
+    assert "holds no PDG ids" in capsys.readouterr().out
+    with pytest.raises(JaxtagError, match="files with their own labels"):
+        Reader(signal=paths, options=ReadOptions(signal=2))

@@ -8,6 +8,7 @@ import h5py
 
 from jaxtag.data.formats.source import Source
 from jaxtag.data.options import ReadOptions
+from jaxtag.data.tensors import holds_tensors
 from jaxtag.errors import JaxtagError
 
 
@@ -17,6 +18,8 @@ def open_source(path: Path, options: ReadOptions, files: ExitStack) -> Source:
         start = file.read(4)
     if not start:
         raise JaxtagError("it is empty")
+    if holds_tensors(path):
+        raise JaxtagError("it is a tagger, not a file of jets")
     if start == b"root":
         from jaxtag.data.formats.root import open_root
 

@@ -30,6 +30,7 @@ def open_hdf5(path: Path, options: ReadOptions, files: ExitStack) -> Source:
         name
         for name, item in items.items()
         if isinstance(item, h5py.Group)
+        and "/meta/" not in name
         and ("block0_items" in item or _is_compound(item.get("table")))
     ]
     if tables:

@@ -54,24 +54,27 @@ def open_npz(path: Path, files: ExitStack) -> Source:
         for name, member in members.items()
     }
     if "X" in arrays and len(arrays["X"].shape) == 3:
-        return _energyflow(arrays["X"], arrays.get("y"))
+        return _energyflow(arrays.pop("X"), arrays)
     if "pt" in arrays and arrays["pt"].dtype.hasobject:
         arrays["pt"][0:0]  # raises, with the cause
     return arrays_source("plain arrays", arrays)
 
 
-def _energyflow(particles: _Rows, labels: _Rows | None) -> Source:
+def _energyflow(particles: _Rows, others: dict[str, _Rows]) -> Source:
     jets, width, quantities = particles.shape
-    if quantities != 4 or (labels and labels.shape != (jets,)):
+    per_jet = {
+        "label" if name == "y" else name: x for name, x in others.items() if x.shape[:1] == (jets,)
+    }
+    if quantities != 4 or ("y" in others and "label" not in per_jet):
+        shapes = {"X": particles.shape} | {name: x.shape for name, x in others.items()}
         raise JaxtagError(
-            "EnergyFlow's X is (jets, constituents, 4) and y is (jets,), not "
-            f"{particles.shape} and {labels and labels.shape}"
+            f"EnergyFlow's X is (jets, constituents, 4) and y is (jets,), not {shapes}"
         )
-    names = ("pt", "rapidity", "phi", "pid")
+    parts = ("pt", "rapidity", "phi", "pid")
 
-    def read(_: list[str]) -> Iterator[Batch]:
+    def read(names: list[str]) -> Iterator[Batch]:
         for rows in row_ranges(jets, 2 * width):
-            columns = dict(zip(names, np.moveaxis(particles[rows], 2, 0), strict=True))
-            yield columns | ({"label": labels[rows]} if labels else {})
+            columns = dict(zip(parts, np.moveaxis(particles[rows], 2, 0), strict=True))
+            yield columns | {name: per_jet[name][rows] for name in names if name in per_jet}
 
-    return Source("EnergyFlow", jets, names, ["label"] if labels else [], read)
+    return Source("EnergyFlow", jets, parts, list(per_jet), read)

@@ -78,13 +78,14 @@ def _fixed_layout(group: h5py.Group) -> tuple[int, Blocks, ReadBlocks]:
         ]
         for name in names
     }
-    blocks = {
-        name: columns
-        for name, columns in blocks.items()
-        if group[name].shape[1:] == (len(columns),)
-    }
-    jets = max((len(group[name]) for name in blocks), default=0)
-    return jets, blocks, lambda rows, wanted: {name: group[name][rows] for name in wanted}
+    numeric = [name for name, columns in blocks.items() if group[name].shape[1:] == (len(columns),)]
+    jets = max((len(group[name]) for name in numeric), default=0)
+
+    def read(rows: slice, wanted: set[str]) -> dict[str, np.ndarray]:
+        _require_numbers(blocks, wanted - set(numeric))
+        return {name: _as_stored(group[name], rows) for name in wanted}
+
+    return jets, blocks, read
 
 
 def _table_layout(table: h5py.Dataset) -> tuple[int, Blocks, ReadBlocks]:
@@ -100,10 +101,29 @@ def _table_layout(table: h5py.Dataset) -> tuple[int, Blocks, ReadBlocks]:
                 blocks[field] = names
 
     def read(rows: slice, wanted: set[str]) -> dict[str, np.ndarray]:
-        records = table[rows]
+        _require_numbers(blocks, wanted & set(table.parent.get("meta", ())))  # categories
+        records = _as_stored(table, rows)
         return {field: records[field].reshape(len(records), -1) for field in wanted}
 
     return len(table), blocks, read
+
+
+def _require_numbers(blocks: Blocks, unreadable: set[str]) -> None:
+    if unreadable:
+        raise JaxtagError(
+            f"{blocks[unreadable.pop()][0]} holds objects or categories: save it as numbers"
+        )
+
+
+def _as_stored(dataset: h5py.Dataset, rows: slice) -> np.ndarray:
+    """The rows' own bytes. HDF5 cannot convert the bit fields in which PyTables keeps booleans."""
+    values = np.empty((rows.stop - rows.start, *dataset.shape[1:]), dataset.dtype)
+    if values.dtype.hasobject or values.dtype.itemsize != dataset.id.get_type().get_size():
+        raise JaxtagError(f"{dataset.name} is not a table of numbers")
+    stored = dataset.id.get_space()
+    stored.select_hyperslab((rows.start, *[0] * (values.ndim - 1)), values.shape)
+    dataset.id.read(h5py.h5s.create_simple(values.shape), stored, values, dataset.id.get_type())
+    return values
 
 
 def _strings_in(pickled: Any) -> list[str]:

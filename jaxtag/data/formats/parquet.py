@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow.parquet
 
 from jaxtag.data.formats import source
 from jaxtag.data.formats.source import Batch, Ragged, Source
-from jaxtag.errors import JaxtagError
 
 BUFFER_BYTES = 2**22  # without one, a whole row group is read at once
 
@@ -21,25 +21,33 @@ def open_parquet(path: Path, files: ExitStack) -> Source:
     types = {
         field.name: getattr(field.type, "storage_type", field.type) for field in file.schema_arrow
     }
-    lists = [name for name, kind in types.items() if hasattr(kind, "value_field")]
+    # A list of records, as ``ak.zip`` makes, is a column for each field.
+    lists = {
+        f"{name}.{part}" if part else name: (name, part)
+        for name, kind in types.items()
+        if hasattr(kind, "value_field")
+        for part in getattr(
+            getattr(kind.value_type, "storage_type", kind.value_type), "names", [""]
+        )
+    }
+
+    def column(batch: Any, name: str) -> Any:
+        if name not in lists:
+            return _numbers(_plain(batch[name]))
+        stored, part = lists[name]
+        sizes, flat = _plain(batch[stored]).value_lengths(), _plain(_plain(batch[stored]).flatten())
+        return Ragged(
+            sizes.fill_null(0).to_numpy(),
+            _numbers(_plain(flat.flatten()[flat.type.names.index(part)]) if part else flat),
+        )
 
     def read(names: list[str]) -> Iterator[Batch]:
-        for batch in file.iter_batches(source.JETS_PER_BATCH, columns=names):
-            arrays = {name: _plain(batch[name]) for name in names}
-            yield {
-                name: Ragged(x.value_lengths().fill_null(0).to_numpy(), _numbers(name, x.flatten()))
-                if name in lists
-                else _numbers(name, x)
-                for name, x in arrays.items()
-            }
+        stored = list(dict.fromkeys(lists.get(name, (name,))[0] for name in names))
+        for batch in file.iter_batches(source.JETS_PER_BATCH, columns=stored):
+            yield {name: column(batch, name) for name in names}
 
-    return Source(
-        "Parquet",
-        file.metadata.num_rows,
-        lists,
-        [name for name in types if name not in lists],
-        read,
-    )
+    per_jet = [name for name, kind in types.items() if not hasattr(kind, "value_field")]
+    return Source("Parquet", file.metadata.num_rows, list(lists), per_jet, read)
 
 
 def _plain(array: Any) -> Any:
@@ -47,7 +55,9 @@ def _plain(array: Any) -> Any:
     return getattr(array, "storage", array)
 
 
-def _numbers(name: str, array: Any) -> Any:
-    if array.null_count:
-        raise JaxtagError(f"{name} has missing values")
-    return _plain(array).to_numpy(zero_copy_only=False)
+def _numbers(array: Any) -> np.ndarray:
+    values = array.to_numpy(zero_copy_only=False)
+    if not array.null_count:
+        return values
+    missing = array.is_null().to_numpy(zero_copy_only=False)
+    return np.ma.array(np.where(missing, 0, values).astype(float), mask=missing)

@@ -1,5 +1,6 @@
 """ROOT: Delphes's output, and trees with one entry per jet such as JetClass's."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -22,16 +23,14 @@ def open_root(path: Path, options: ReadOptions, files: ExitStack) -> Source:
             f"it is cut short, at {path.stat().st_size:,} of {file.file.fEND:,} bytes"
         )
     trees = list(dict.fromkeys(file.keys(filter_classname=["TTree", "ROOT::RNTuple"], cycle=False)))
-    if "Delphes" in trees:
+    if "Delphes" in trees and any(name.endswith(".fUniqueID") for name in file["Delphes"].keys()):  # noqa: SIM118
         return delphes_source(file["Delphes"], options.collection)
     return _jet_tree(file[choose_one("tree", trees, options.collection, "tree")])
 
 
 def _jet_tree(tree: Any) -> Source:
     types = tree.typenames()
-    lists = [
-        name for name, kind in types.items() if "[" in kind or "vector<" in kind or "RVec<" in kind
-    ]
+    lists = [name for name, kind in types.items() if re.search(r"\[|vector<|RVec<|array<", kind)]
 
     def read(names: list[str]) -> Iterator[Batch]:
         for rows in row_ranges(tree.num_entries):
