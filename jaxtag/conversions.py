@@ -81,8 +81,8 @@ def polar(px: Any, py: Any, pz: Any, energy: Any) -> dict[str, Any]:
             f"constituent {constituent}: it has energy but no pT, and would be taken for padding",
         )
     px = xp.where(padding, 1, px)
-    pt = xp.hypot(px, py)
-    mass = invariant_mass(energy, xp.hypot(pt, pz))
+    pt = xp.sqrt(px**2 + py**2)
+    mass = invariant_mass(energy, xp.sqrt(pt**2 + pz**2))
     columns = {"pt": pt, "eta": xp.arcsinh(pz / pt), "phi": xp.arctan2(py, px), "mass": mass}
     return {name: xp.where(padding, 0, values) for name, values in columns.items()}
 

@@ -18,6 +18,7 @@ from jaxtag.jets import Jets
 
 MOMENTA = ("pt", "px", "py", "pz", "energy", "mass")
 GEV_PER_MEV = 1e-3
+CONSTITUENTS_PER_PASS = 2**15  # so that a conversion's temporaries stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,10 +113,16 @@ def make_chunk(batch: Batch, layout: Layout, options: ReadOptions) -> tuple[Chun
 
     require_few_enough(sizes)
     try:
-        arrays = _arrays(_to_jets(flat, mev), has_mass)
+        starts = range(0, max(sizes.sum(), 1), CONSTITUENTS_PER_PASS)
+        pieces = (
+            {name: x[start : start + CONSTITUENTS_PER_PASS] for name, x in flat.items()}
+            for start in starts
+        )
+        converted = [_arrays(_to_jets(piece, mev), has_mass) for piece in pieces]
     except BadJetError:
         _to_jets(pad(sizes, flat), mev)  # to name the jet, and the constituent within it
         raise
+    arrays = {name: np.concatenate([piece[name] for piece in converted]) for name in converted[0]}
     if len(empty := np.flatnonzero(arrays["pt"] == 0)):
         sizes = sizes - np.bincount(
             np.searchsorted(np.cumsum(sizes), empty, side="right"), minlength=len(sizes)

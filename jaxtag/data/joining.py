@@ -56,7 +56,7 @@ def convert(reader: Reader, output: PathLike) -> int:
             columns = {name: filled.pop(name) for name in dtypes if name in per_jet}
             yield JetTable(table.count, filled, columns)
             jets += len(table)
-            signal += np.count_nonzero(columns.get("label", ()))
+            signal += int(np.count_nonzero(columns.get("label", ())))
         if reader.options.signal or reader.options.background:
             print(
                 f"The classes chosen give {signal:,} signal and {jets - signal:,} background jets"

@@ -32,7 +32,7 @@ class Particles(NamedTuple):
 
 
 def has_only_charges(jets: Jets) -> bool:
-    return jets.pid is not None and bool((abs(jets.pid) == UNKNOWN_CHARGED).any())
+    return jets.pid is not None and bool(np.any(np.abs(jets.pid) == UNKNOWN_CHARGED))
 
 
 def _particles(jet: Jets, *, as_hadrons: bool) -> Particles:
@@ -148,7 +148,7 @@ class ParticleImageInputs(_FromParticles):
             & (column >= 0)
             & (column < self.size)
         )
-        return row, column, inside
+        return row, column, inside  # type: ignore[return-value]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -68,4 +68,4 @@ def _blocks(source: Path) -> Iterator[bytes]:
             if (b"</event>" if begun else b"</init>") in line:
                 yield b"".join(lines)
                 lines, begun = [], True
-        raise JaxtagError(f"it is cut short: there is no {END.decode()}")
+        raise JaxtagError(f"it is empty or cut short: no line is {END.decode()}")

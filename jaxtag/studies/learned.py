@@ -83,8 +83,12 @@ def learned_section(
             f"the {share:.0%} most signal-like, "
             f"and on {overlap['background']:.0%} of the most background-like. {' '.join(leading)}"
         ],
-        [["Mean", *(f"{side}, {name}" for name, side in means[names[0]])]]
-        + [[observable, *map(str, row.values())] for observable, row in means.items()],
+        [["Mean", "Side", *groups]]
+        + [
+            [observable, side, *(str(row[name, side]) for name in groups)]
+            for observable, row in means.items()
+            for side in SIDES
+        ],
         figures,
         {"jets": len(data.jets), "share": share, "overlap": overlap, "observables": numbers},
     )

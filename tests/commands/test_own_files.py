@@ -85,6 +85,14 @@ def test_a_weighted_unbalanced_analysis(fat, rng, capsys, python):
     assert "chosen on jets of train.npz" in Path("seen/report.html").read_text()
 
 
+def test_bfloat16_trains_to_float32_weights(pf):
+    files.write_npz(Path("jets.npz"), pf)
+    jaxtag("train jets.npz --model gru --epochs 4 --precision bfloat16 -o x.tagger")
+    tagger = Tagger.load("x.tagger")
+    assert tagger.weights["kernel"].dtype == np.float32
+    assert pf.roc(tagger.score(pf.jets)).auc().value > 0.7
+
+
 def test_mixtures_report_their_difference_or_give_no_tagger(pf, capsys, refused):
     for name, flavour in ("a", 1), ("b", 0):
         np.savez(
