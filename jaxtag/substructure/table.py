@@ -78,7 +78,6 @@ class _Jet:
 
 FEATURES: dict[str, Callable[[_Jet], Array]] = {
     "pt": attrgetter("total.pt"),
-    "eta": lambda jet: jet_axis(jet.jet)[0],
     "m": attrgetter("total.mass"),
     "pt_sd": attrgetter("groomed.total.pt"),
     "m_sd": attrgetter("groomed.total.mass"),
@@ -95,13 +94,14 @@ FEATURES: dict[str, Callable[[_Jet], Array]] = {
         for name in TopCandidate._fields
     },
     "htt_open_r_opt_diff": lambda jet: jet.htt_open.r_opt - jet.htt_open.r_opt_calc,
+    "eta": lambda jet: jet_axis(jet.jet)[0],
 }
 NEED_PID = ("n_charged", "n_neutral")
 
 
 def default_features(jets: Jets) -> list[str]:
-    """All that the jets allow, up to τ4, except the energy correlators, whose cost is cubic."""
-    left_out = Correlators._fields + (NEED_PID if jets.pid is None else ())
+    """All that the jets allow, up to τ4, except η and the energy correlators, whose cost is cubic."""
+    left_out = ("eta", *Correlators._fields) + (NEED_PID if jets.pid is None else ())
     taus = [f"tau{n}{groomed}" for groomed in ("", "_sd") for n in range(1, 5)]
     return [name for name in FEATURES if name not in left_out] + taus
 

@@ -27,6 +27,7 @@ def run(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_the_run_is_complete_and_consistent(run):
     metrics = metrics_in(run)
     assert set(metrics["taggers"]) == {f"bdt_{kind}" for kind in cwola_run.TRAININGS}
@@ -44,6 +45,7 @@ def test_the_run_is_complete_and_consistent(run):
     assert (run / "report.html").read_text().count("data:image/png;base64") == 8
 
 
+@pytest.mark.slow
 def test_fractions_agree_with_the_pure_samples_cross_sections(run):
     found = metrics_in(run)["studies"]["fractions"]
     zq, zg, zjet = (found[x]["effective_cross_section"] for x in ("zq", "zg", "zjet"))
@@ -52,6 +54,7 @@ def test_fractions_agree_with_the_pure_samples_cross_sections(run):
     assert found["dijet"]["quark_fraction"] == pytest.approx(0.33, abs=0.07)
 
 
+@pytest.mark.slow
 def test_fractions_too_close_are_reported_and_give_no_tagger(run, tmp_path, monkeypatch):
     monkeypatch.setattr(
         cwola_run.Run, "fractions", lambda *_: [Estimate(0.52, 0.01), Estimate(0.5, 0.01)]

@@ -107,6 +107,7 @@ def test_earlier_results_are_never_overwritten(run, python):
     assert contents(run["folder"]) == before
 
 
+@pytest.mark.slow
 def test_studies_join_a_finished_run_and_stay_in_its_report(run, tmp_path, monkeypatch):
     folder = shutil.copytree(run["folder"], tmp_path / "run")
     before = (folder / "deeptop_full.tagger").stat().st_mtime_ns

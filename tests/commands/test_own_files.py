@@ -42,6 +42,7 @@ def test_the_tutorial_runs(data_folder):
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
 
 
+@pytest.mark.slow
 def test_a_weighted_unbalanced_analysis(fat, rng, capsys, python):
     rows = np.flatnonzero((fat.labels == 0) | (np.arange(1200) % 3 == 0))
     weight = rng.uniform(-0.1, 2, len(rows))
@@ -135,6 +136,7 @@ def test_files_that_cannot_train_get_one_line_and_no_output(pf, refused):
         ("absent.h5", "no such file"),
     ):
         assert re.search(f"{name}.*{cause}", refused(main, "train", name, "-o", "x.tagger"))
-    assert "is an input" in refused(main, "convert", "bare.npz", "-o", "bare.npz")
+    assert "is an input" in refused(main, "features", "bare.npz", "--radius", 1, "-o", "bare.npz")
+    assert "name it .h5" in refused(main, "convert", "bare.npz", "-o", "x.npz")
     assert "bare.npz: it is damaged" in refused(main, "export", "bare.npz", "-o", "x.onnx")
     assert set(Path().iterdir()) == before

@@ -161,6 +161,7 @@ def test_deposits_add_up_with_and_without_scatter(add, cells, rng):
     )
 
 
+@pytest.mark.slow
 def test_cpu_kernels_are_right_without_wide_vectors(tmp_path):
     generic = {
         "NUMBA_CPU_NAME": "generic",

@@ -18,6 +18,7 @@ def alone():
     return simulate([REQUEST._replace(jets=450)])[0]
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_jets(alone, tmp_path, monkeypatch):
     monkeypatch.setenv("JAXTAG_DATA", str(tmp_path))
     settings = {

@@ -58,6 +58,7 @@ def test_features_ignore_rotations_and_boosts(fat, table, rng):
     )
 
 
+@pytest.mark.slow
 def test_exact_ties_do_not_depend_on_order(scramble, rng):
     eta, phi = rng.integers(-2, 3, (2, 200, 20)) / 4
     jets = Jets.from_pt_eta_phi(rng.choice([16, 32], (200, 20)), eta, phi)

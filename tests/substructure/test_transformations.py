@@ -60,6 +60,7 @@ def check_shard_map(path):
     assert_same(sharded(jets), jax.jit(everything)(jets))
 
 
+@pytest.mark.slow
 def test_shard_map_over_four_devices(data_folder):
     code = f"import runpy, sys; runpy.run_path({__file__!r})['check_shard_map'](sys.argv[1])"
     command = [sys.executable, "-c", code, data_folder / "fat_jets.npz"]
@@ -84,6 +85,7 @@ def jacobian():
     return jax.jit(jax.vmap(jax.jacrev(smooth_observables)))
 
 
+@pytest.mark.slow
 def test_gradients_match_finite_differences(fat, jacobian, rng):
     jets = fat.of_class(1)[:24]
     jets = Jets(jets.pt, jets.eta, jets.phi, 0.05 * jets.pt)
@@ -107,6 +109,7 @@ def test_gradients_match_finite_differences(fat, jacobian, rng):
     np.testing.assert_allclose(slope, (ahead - behind) / 2e-7, rtol=0.01, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_gradients_are_finite_for_the_smallest_jets(fat, jacobian):
     jets = fat.jets[:24]
     pt = jets.pt * (np.arange(jets.pt.shape[1]) < np.arange(24)[:, None] % 6)

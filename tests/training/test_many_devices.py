@@ -75,6 +75,7 @@ def assert_same_taggers(a, b):
     )
 
 
+@pytest.mark.slow
 def test_eight_devices_match_one(tmp_path):
     finish(*(start(tmp_path, "-c", FCN, f"on{count}", devices=count) for count in (1, 8)))
     assert_same_taggers(tmp_path / "on8", tmp_path / "on1")
@@ -83,6 +84,7 @@ def test_eight_devices_match_one(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_two_processes_that_are_killed_resume_and_match_one(pf, tmp_path):
     write_npz(tmp_path / "jets.npz", pf)
     finish(start(tmp_path, "-m", "jaxtag", *TRAIN, 5, "-o", "one.tagger"))

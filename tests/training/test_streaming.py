@@ -37,6 +37,7 @@ def test_every_jet_comes_once_an_epoch_with_the_classes_in_proportion(splits):
         assert abs(train.labels[rows].mean() - train.labels.mean()) < 0.1
 
 
+@pytest.mark.slow
 def test_streaming_learns_as_well_as_memory_and_resumes_to_the_same_result(splits, pf, tmp_path):
     def interrupt(done, total, note):
         if done == 2:
