@@ -138,6 +138,7 @@ def network_cases(
         ]
 
     # The mean loss of the first epoch checks the outputs, the gradients and the optimiser at once.
+    # Over many more steps than these, training amplifies rounding past the tolerance.
     for size in batch_sizes:
         job = Job(tagger, max(jets // size, 2) * size, size)
         ours = Contender("jaxtag", partial(_our_training, job))
@@ -162,7 +163,7 @@ def network_cases(
 
 
 def cases() -> Iterator[Case]:
-    yield from network_cases("ConvNet", jaxtag.Tagger(ImageInputs(), ConvNet()), 8000, (128, 1000))
+    yield from network_cases("ConvNet", jaxtag.Tagger(ImageInputs(), ConvNet()), 4000, (128, 1000))
     yield from network_cases(
         "FCN", jaxtag.Tagger(ParticleImageInputs(), FCN()), 1000, (128, 512, 1000)
     )

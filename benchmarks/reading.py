@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import loky
 import numpy as np
 
 from benchmarks.files import WRITERS
@@ -15,8 +16,12 @@ from benchmarks.harness import Case, Contender, Work
 from benchmarks.inputs import REFERENCE, flow_jets
 from jaxtag.data import JetFile
 
-JETS = 200_000
+JETS = 100_000
 DELPHES = REFERENCE.with_name("delphes_gluons.root")
+
+
+def _write(name: str, path: Path) -> None:
+    WRITERS[name](path, flow_jets(JETS, distinct=True))
 
 
 def _ours(path: Path) -> Work:
@@ -81,7 +86,10 @@ def cases() -> Iterator[Case]:
         for name in (*WRITERS, "Delphes"):
             path = Path(folder, name) if name in WRITERS else DELPHES
             if name in WRITERS:
-                WRITERS[name](path, flow_jets(JETS, distinct=True))
+                with loky.ProcessPoolExecutor(
+                    1
+                ) as other:  # a child's peak memory starts at its parent's
+                    other.submit(_write, name, path).result()
             with JetFile(path) as file:
                 read, jets = LIBRARIES.get(name, _h5py), file.jets_in_file
             peer = Contender(read.__name__.strip("_"), partial(_bare, read, path))

@@ -84,6 +84,8 @@ def polar(px: Any, py: Any, pz: Any, energy: Any) -> dict[str, Any]:
     pt = xp.sqrt(px**2 + py**2)
     mass = invariant_mass(energy, xp.sqrt(pt**2 + pz**2))
     columns = {"pt": pt, "eta": xp.arcsinh(pz / pt), "phi": xp.arctan2(py, px), "mass": mass}
+    if xp is np and not padding.any():
+        return columns
     return {name: xp.where(padding, 0, values) for name, values in columns.items()}
 
 

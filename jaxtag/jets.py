@@ -99,6 +99,12 @@ class Jets:
         for name, values, low, high in limits:
             if low <= values.min(initial=0) and values.max(initial=0) <= high:
                 continue
+            if (
+                name == "mass"
+                and values.max(initial=0) <= high
+                and (mass >= -conversions.ROUNDING * pt).all()
+            ):
+                continue  # rounding alone, as after most conversions from four-vectors
             bad = ~((low <= values) & (values <= high)) & (pt != 0)
             if name == "mass":
                 bad[bad] = ~(np.abs(mass[bad]) < conversions.ROUNDING * pt[bad] * np.cosh(eta[bad]))

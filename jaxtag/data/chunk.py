@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxtag.conversions import pad, require_few_enough
+from jaxtag.conversions import CARTESIAN, pad, require_few_enough
 from jaxtag.data.formats.source import Batch, Ragged
 from jaxtag.data.layout import Layout
 from jaxtag.data.options import ReadOptions
@@ -102,14 +102,7 @@ def make_chunk(batch: Batch, layout: Layout, options: ReadOptions) -> tuple[Chun
             chunk = Chunk(_to_jets(parts, mev), columns, has_mass)
             require_few_enough(chunk.counts)
             return chunk, 0
-        real = np.logical_or.reduce(
-            [parts[name] != 0 for name in (("pt",) if "pt" in parts else MOMENTA[1:5])]
-        )
-        rows, slots = np.divmod(np.flatnonzero(real), max(real.shape[1], 1))
-        sizes, flat = (
-            np.bincount(rows, minlength=len(real)),
-            {name: x[rows, slots] for name, x in parts.items()},
-        )
+        sizes, flat = _without_padding(parts)
 
     require_few_enough(sizes)
     try:
@@ -129,6 +122,25 @@ def make_chunk(batch: Batch, layout: Layout, options: ReadOptions) -> tuple[Chun
         )
         arrays = {name: np.delete(x, empty) for name, x in arrays.items()}
     return Chunk(JetTable(sizes, arrays), columns, has_mass), len(empty)
+
+
+def _without_padding(
+    parts: dict[str, np.ndarray],
+) -> tuple[Int[np.ndarray, " jets"], dict[str, np.ndarray]]:
+    """A few rows at a time, since the columns may be interleaved in memory."""
+    jets, width = next(iter(parts.values())).shape
+    step, sizes, pieces = max(CONSTITUENTS_PER_PASS // max(width, 1), 1), [], []
+    for start in range(0, jets, step):
+        rows = {name: np.ascontiguousarray(x[start : start + step]) for name, x in parts.items()}
+        real = np.logical_or.reduce(
+            [rows[name] != 0 for name in (("pt",) if "pt" in rows else CARTESIAN)]
+        )
+        slots = np.flatnonzero(real)
+        sizes.append(np.diff(np.searchsorted(slots, width * np.arange(len(real) + 1))))
+        pieces.append({name: x.take(slots) for name, x in rows.items()})
+    return np.concatenate(sizes), {
+        name: np.concatenate([x[name] for x in pieces]) for name in parts
+    }
 
 
 def _values(column: Any) -> np.ndarray:

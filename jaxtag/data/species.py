@@ -40,13 +40,17 @@ def pdg_ids(parts: dict[str, np.ndarray]) -> Int[np.ndarray, " *shape"] | None:
     if charge is None:  # flags alone would leave charged and neutral hadrons alike
         return pid
     sign = np.sign(charge)
-    hadron = np.where(sign == 0, NEUTRAL_HADRON, PION * sign)
     if pid is None and "isPhoton" not in parts:
         return UNKNOWN_CHARGED * sign
+    hadron = PION * sign + np.int32(NEUTRAL_HADRON) * (sign == 0)
     if pid is None:
-        kinds = {"isElectron": -ELECTRON * sign, "isMuon": -MUON * sign, "isPhoton": PHOTON}
-        for flag, code in kinds.items():
-            hadron = np.where(parts[flag] != 0, code, hadron) if flag in parts else hadron
+        for flag, code in (
+            ("isElectron", -ELECTRON * sign),
+            ("isMuon", -MUON * sign),
+            ("isPhoton", PHOTON),
+        ):
+            if flag in parts:
+                hadron += (code - hadron) * (parts[flag] != 0)
         return hadron
     # Some files keep the sign only in the charge. These are positive particles with negative ids.
     inverted = np.isin(np.abs(pid), (ELECTRON, MUON, 15, 3112, 3312, 3334))

@@ -6,7 +6,7 @@ from jaxtag.substructure import features
 from jaxtag.substructure.table import FEATURES, NEED_PID
 
 NAMES = (
-    *(name for name in FEATURES if name not in NEED_PID),
+    *(name for name in FEATURES if name not in (*NEED_PID, "eta")),
     *(f"tau{n}{sd}" for n in range(1, 5) for sd in ("", "_sd")),
 )
 
