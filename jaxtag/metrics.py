@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from jaxtag.errors import JaxtagError
 
+ROUNDING = 1e-10  # a relative error below this is that of the arithmetic
+
 
 class Estimate(NamedTuple):
     """A value and its standard error."""
@@ -37,7 +39,11 @@ class Estimate(NamedTuple):
     def __str__(self) -> str:
         if not np.isfinite(self.value):
             return "no background passes"
-        digits = max(1 - int(np.floor(np.log10(self.error))), 0) if self.error > 0 else 4
+        digits = (
+            max(1 - int(np.floor(np.log10(self.error))), 0)
+            if self.error > ROUNDING * abs(self.value)
+            else 4
+        )
         return f"{self.value:.{digits}f} ± {self.error:.{digits}f}"
 
 
