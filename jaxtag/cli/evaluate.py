@@ -47,10 +47,11 @@ def run(options: argparse.Namespace) -> None:
 
     make_writable_folder(output.parent)
     data = load_labelled(reader, folder=output.parent)
+    fingerprints = reader.fingerprints()
     notes = tuple(
         f"{name} was trained or chosen on jets of {path.name}, so its figures here may be too good."
         for name, tagger in taggers.items()
-        for path, own in reader.fingerprints().items()
+        for path, own in fingerprints.items()
         if own & set(tagger.provenance.get("fingerprints", ()))
     )
     with progress_bar("Scoring") as report:

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxtag.errors import JaxtagError
 from jaxtag.labelled import Labelled
-from jaxtag.mixtures.difference import FEWEST_JETS, Kinematics, enough_rows, jet_kinematics
+from jaxtag.mixtures.difference import FEWEST_JETS, Kinematics, enough_jets, jet_kinematics
 
 QUANTILES = np.linspace(0, 1, 201)
 PT_BUMPS, ETA_BUMPS = 6, 9
@@ -36,10 +36,7 @@ class Balance:
     def fit(cls, mixtures: Labelled, kinematics: Kinematics | None = None) -> "Balance":
         from sklearn.linear_model import LogisticRegression
 
-        rows, all_weights = enough_rows(mixtures), mixtures.loss_weights()
-        points = (jet_kinematics(mixtures.jets) if kinematics is None else kinematics)[rows]
-        labels = np.asarray(mixtures.labels, np.int8)[rows]
-        weights = np.ones(len(rows)) if all_weights is None else all_weights[rows]
+        points, labels, weights = enough_jets(mixtures, kinematics)
         limits = _common_range(points, labels)
         inside = _within(points, limits)
         if min(np.bincount(labels[inside], minlength=2)) < FEWEST_JETS:

@@ -37,30 +37,33 @@ def jet_kinematics(jets: Jets | Spool) -> Kinematics:
     return np.concatenate([np.stack([table["pt"], table["eta"]], axis=1) for table in tables])
 
 
-def enough_rows(mixtures: Labelled) -> Int[np.ndarray, " rows"]:
-    """All the jets, or a fixed random choice of as many as two dimensions need."""
+def enough_jets(
+    mixtures: Labelled, kinematics: Kinematics | None
+) -> tuple[Kinematics, Int[np.ndarray, " jets"], Float[np.ndarray, " jets"]]:
+    """The pT and η, labels and weights of all the jets, or of a fixed choice of as many as two dimensions need."""
     first = signal_mask(mixtures.labels, len(mixtures.jets))
     if min(first.sum(), (~first).sum()) < FEWEST_JETS:
         raise JaxtagError(
             f"each mixture needs at least {FEWEST_JETS} jets, not {first.sum()} and {(~first).sum()}"
         )
     rng = np.random.default_rng(0)
-    return np.concatenate(
+    rows = np.concatenate(
         [rng.permutation(np.flatnonzero(side))[: MOST_JETS // 2] for side in (first, ~first)]
     )
+    weights = mixtures.loss_weights()
+    points = (jet_kinematics(mixtures.jets) if kinematics is None else kinematics)[rows]
+    labels = np.asarray(mixtures.labels, np.int8)[rows]
+    return points, labels, np.ones(len(rows)) if weights is None else weights[rows]
 
 
 def kinematic_difference(mixtures: Labelled, kinematics: Kinematics | None = None) -> Difference:
     """The check needs no truth labels. Pass the `jet_kinematics` if they are at hand."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    rows, all_weights = enough_rows(mixtures), mixtures.loss_weights()
-    points = (jet_kinematics(mixtures.jets) if kinematics is None else kinematics)[rows]
-    labels = np.asarray(mixtures.labels, np.int8)[rows]
-    weights = np.ones(len(rows)) if all_weights is None else all_weights[rows]
-    weights = weights * len(rows) / np.bincount(labels, weights)[labels]
+    points, labels, weights = enough_jets(mixtures, kinematics)
+    weights = weights * len(labels) / np.bincount(labels, weights)[labels]
 
-    scores, odd = np.zeros(len(rows)), np.arange(len(rows)) % 2 == 1
+    scores, odd = np.zeros(len(labels)), np.arange(len(labels)) % 2 == 1
     for known in (odd, ~odd):
         trees = HistGradientBoostingClassifier(max_depth=2, max_iter=50, early_stopping=False)
         trees.fit(points[known], labels[known], sample_weight=weights[known])
@@ -69,7 +72,7 @@ def kinematic_difference(mixtures: Labelled, kinematics: Kinematics | None = Non
     def gap(values: np.ndarray) -> float:
         _, level = np.unique(values, return_inverse=True)
         return float(
-            np.abs(np.cumsum(np.bincount(level, weights * (2 * labels - 1)))).max() / len(rows)
+            np.abs(np.cumsum(np.bincount(level, weights * (2 * labels - 1)))).max() / len(labels)
         )
 
     return Difference(

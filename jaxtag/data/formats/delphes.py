@@ -9,13 +9,13 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxtag.data.formats.source import Batch, Ragged, Source, choose_one
+from jaxtag.data.species import MUON, NEUTRAL_HADRON, PHOTON
 from jaxtag.errors import JaxtagError
 
 ID_BITS = 24  # ROOT keeps a process number above them
 IDS_PER_BATCH, EVENTS_PER_BATCH = 2**21, 2**12
 # The classes that a reference may point at, searched in this order until all are found.
 TARGETS = ("ParticleFlowCandidate", "Track", "Tower", "Muon", "GenParticle")
-PHOTON, NEUTRAL_HADRON, MUON = 22, 130, 13
 QUANTITIES = ("pt", "eta", "phi", "mass", "pid")
 
 
