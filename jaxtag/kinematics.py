@@ -103,6 +103,26 @@ def offsets_from_axis(
     )
 
 
+def principal_offsets(
+    pt: Float[Array, " constituents"],
+    eta: Float[Array, " constituents"],
+    phi: Float[Array, " constituents"],
+) -> tuple[Float[Array, " constituents"], Float[Array, " constituents"]]:
+    """One jet's Δη and Δφ, from the pT centroid, along and across the major axis.
+
+    Each direction is flipped to make its third moment positive, so turning or mirroring the jet changes nothing.
+    """
+    share = safe_divide(pt, pt.sum())
+    eta, phi = (x - (share * x).sum() for x in (eta, phi))
+    angle = jnp.arctan2((share * 2 * eta * phi).sum(), (share * (eta**2 - phi**2)).sum()) / 2
+    cos, sin = jnp.cos(angle), jnp.sin(angle)
+    along, across = (
+        jnp.where((share * x**3).sum() < 0, -x, x)
+        for x in (cos * eta + sin * phi, cos * phi - sin * eta)
+    )
+    return along, across
+
+
 def combine(particles: Momenta, members: Bool[Array, "groups particles"]) -> Momenta:
     """The four-vector sum of each of a few groups of particles; zeros for an empty group."""
     return _combine(particles, lambda terms: (members * terms).sum(axis=1), lambda x: x[:, None])

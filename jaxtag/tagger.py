@@ -18,10 +18,18 @@ from jaxtag.data.spool import Spool
 from jaxtag.data.tensors import read_tensors, write_tensors
 from jaxtag.errors import JaxtagError, counting_jets_from
 from jaxtag.files import PathLike
-from jaxtag.inputs import FeatureInputs, ImageInputs, Inputs, ParticleImageInputs, SequenceInputs
+from jaxtag.inputs import (
+    AlignedImageInputs,
+    FeatureInputs,
+    ImageInputs,
+    Inputs,
+    ParticleImageInputs,
+    SequenceInputs,
+    SetInputs,
+)
 from jaxtag.jets import Jets, is_traced
 from jaxtag.labelled import Labelled, block_size, in_blocks
-from jaxtag.models import FCN, GRU, ConvNet, variables
+from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer, variables
 from jaxtag.prefetching import prefetched
 from jaxtag.progress import Report, silent
 
@@ -32,18 +40,24 @@ PARTS: dict[str, Any] = {
     "features": FeatureInputs,
     "particle_images": ParticleImageInputs,
     "sequences": SequenceInputs,
+    "aligned_images": AlignedImageInputs,
+    "sets": SetInputs,
     "convnet": ConvNet,
     "fcn": FCN,
     "gru": GRU,
+    "pfn": PFN,
+    "transformer": Transformer,
     "gradient_boosting": GradientBoosting,
     "xgboost": XGBoost,
 }
-READS: dict[type, type] = {
-    ConvNet: ImageInputs,
-    FCN: ParticleImageInputs,
-    GRU: SequenceInputs,
-    GradientBoosting: FeatureInputs,
-    XGBoost: FeatureInputs,
+READS: dict[type, tuple[type, ...]] = {
+    ConvNet: (ImageInputs, AlignedImageInputs),
+    FCN: (ParticleImageInputs,),
+    GRU: (SequenceInputs,),
+    PFN: (SetInputs,),
+    Transformer: (SetInputs,),
+    GradientBoosting: (FeatureInputs,),
+    XGBoost: (FeatureInputs,),
 }
 
 
@@ -62,7 +76,8 @@ class Tagger:
                 f"a tagger's model is one of {', '.join(kind.__name__ for kind in READS)}"
             )
         if not isinstance(self.inputs, needed := READS[type(self.model)]):
-            raise JaxtagError(f"{type(self.model).__name__} needs {needed.__name__}")
+            names = " or ".join(kind.__name__ for kind in needed)
+            raise JaxtagError(f"{type(self.model).__name__} needs {names}")
         if (
             isinstance(self.inputs, SequenceInputs)
             and self.model.output == "sequence"

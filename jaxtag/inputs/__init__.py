@@ -4,13 +4,17 @@ from jaxtag.inputs import features
 from jaxtag.inputs.base import Inputs
 from jaxtag.inputs.features import FeatureInputs
 from jaxtag.inputs.images import ImageInputs
-from jaxtag.inputs.particles import ParticleImageInputs, SequenceInputs
+from jaxtag.inputs.particle_images import AlignedImageInputs, ParticleImageInputs
+from jaxtag.inputs.sequences import SequenceInputs
+from jaxtag.inputs.sets import SetInputs
 
 __all__ = [
+    "AlignedImageInputs",
     "FeatureInputs",
     "ImageInputs",
     "Inputs",
     "ParticleImageInputs",
     "SequenceInputs",
+    "SetInputs",
     "features",
 ]

@@ -1,4 +1,4 @@
-"""The inputs that are built from particles on the device: the FCN's images and the GRU's sequences."""
+"""What the inputs share that are built from particles on the device."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
@@ -7,18 +7,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 from jaxtag.batching import map_jets, per_slot
-from jaxtag.deposit import deposit
 from jaxtag.errors import JaxtagError
-from jaxtag.inputs.base import Inputs, in_units, mirrored
+from jaxtag.inputs.base import Inputs, mirrored
 from jaxtag.jets import Jets
 from jaxtag.kinematics import offsets_from_axis
 from jaxtag.models import Step
 from jaxtag.particle_types import TYPES, UNKNOWN_CHARGED, charge_sign, particle_type
 
 WIDTH_STEP = 32  # few widths, so few programs to compile
+ALIGNED_OFFSETS = (
+    "Aligned offsets are Δη and Δφ from the pT centroid, turned to lie along and across the major "
+    "axis, each with the sign that makes its pT-weighted third moment positive."
+)
 
 
 class Particles(NamedTuple):
@@ -35,19 +38,21 @@ def has_only_charges(jets: Jets) -> bool:
     return jets.pid is not None and bool(np.any(np.abs(jets.pid) == UNKNOWN_CHARGED))
 
 
-def _particles(jet: Jets, *, as_hadrons: bool) -> Particles:
+def sorted_particles(jet: Jets, *, as_hadrons: bool) -> Particles:
     pt, (eta, phi) = jnp.asarray(jet.pt), offsets_from_axis(jet)
     pid = jnp.zeros(pt.shape, jnp.int32) if jet.pid is None else jnp.where(pt == 0, 0, jet.pid)
     pid = UNKNOWN_CHARGED * charge_sign(pid) if as_hadrons else pid
     order, eta, phi, pid = jax.lax.sort((-pt, eta, phi, pid), num_keys=3)
     kind = (particle_type(pid) * (order != 0) * (jet.pid is not None)).astype(jnp.int8)
-    return Particles(
-        *map(per_slot, (jnp.abs(order), eta, phi, charge_sign(pid).astype(jnp.int8), kind))
-    )
+    return Particles(jnp.abs(order), eta, phi, charge_sign(pid).astype(jnp.int8), kind)
+
+
+def _particles(jet: Jets, *, as_hadrons: bool) -> Particles:
+    return Particles(*map(per_slot, sorted_particles(jet, as_hadrons=as_hadrons)))
 
 
 @dataclass(frozen=True, kw_only=True)
-class _FromParticles(Inputs):
+class FromParticles(Inputs):
     types: bool | Literal["charge"] = True
     """Whether the model reads particle types, which the jets must then have. With "charge" all count as hadrons."""
     scale: float = 1.0
@@ -82,6 +87,16 @@ class _FromParticles(Inputs):
     def _type_names(self) -> str:
         return ", ".join(TYPES) + " (every particle counts as a hadron)" * (self.types == "charge")
 
+    def _type_columns(self, particles: Particles) -> list[Any]:
+        """The charge and a one-hot type, if the model reads them."""
+        one_hot = ((particles.type == index) & (particles.pt > 0) for index in range(len(TYPES)))
+        return [particles.charge, *one_hot] if self.types else []
+
+    def _explain_type_columns(self) -> str:
+        return f"; the charge; and 1 or 0 for each of the types {self._type_names()}" * bool(
+            self.types
+        )
+
     def _width(self, most_constituents: int) -> int:
         return max(most_constituents + -most_constituents % WIDTH_STEP, WIDTH_STEP)
 
@@ -96,99 +111,3 @@ class _FromParticles(Inputs):
 
     def _scaled(self, pt: Any) -> Array:
         return jnp.log1p(pt / self.scale) if self.logarithmic else pt / self.scale
-
-
-@dataclass(frozen=True, kw_only=True)
-class ParticleImageInputs(_FromParticles):
-    """Images about the jet's axis, indexed [η, φ, channel]: each type's summed pT, then each type's count."""
-
-    size: int = 33
-    half_width: float = 0.4
-
-    def __post_init__(self) -> None:
-        self._require_positive("scale", "size", "half_width")
-
-    def expand(
-        self, encoded: Particles, step: Step | None = None
-    ) -> Float[Array, "batch size size channels"]:
-        particles, kinds = self._augmented(encoded, step), len(TYPES) if self.types else 1
-        row, column, inside = self._pixels(particles)
-        values = jnp.stack([particles.pt * inside, inside], axis=-1, dtype=jnp.float32)
-        cell = (row * self.size + column) * kinds + particles.type
-        sums = jax.vmap(deposit, (0, 0, None))(
-            jnp.where(inside, cell, 0), values, self.size**2 * kinds
-        )
-        pt, count = (sums[..., i].reshape(-1, self.size, self.size, kinds) for i in range(2))
-        return jnp.concatenate([self._scaled(pt), count], axis=-1)
-
-    def left_out(self, jets: Jets) -> int:
-        particles = self._particles(jets)
-        return int(np.count_nonzero(particles.pt) - np.count_nonzero(self._pixels(particles)[2]))
-
-    def explain(self) -> str:
-        kinds = f", each for the types {self._type_names()} in that order" if self.types else ""
-        return (
-            f"Indexed [η, φ, channel], over ±{self.half_width:g} about the axis of the "
-            "summed momentum. The channels are "
-            f"the summed pT and then the number of particles{kinds}. A sum of x GeV is given as "
-            f"{in_units(self.scale, self.logarithmic)}."
-        )
-
-    def _pixels(
-        self, particles: Particles
-    ) -> tuple[Int[Array, "jets slots"], Int[Array, "jets slots"], Bool[Array, "jets slots"]]:
-        row, column = (
-            ((x / self.half_width + 1) * (self.size / 2) // 1).astype(np.int32)
-            for x in (particles.eta, particles.phi)
-        )
-        inside = (
-            (particles.pt > 0)
-            & (row >= 0)
-            & (row < self.size)
-            & (column >= 0)
-            & (column < self.size)
-        )
-        return row, column, inside  # type: ignore[return-value]
-
-
-@dataclass(frozen=True, kw_only=True)
-class SequenceInputs(_FromParticles):
-    """For each constituent, by falling pT: pT, Δη, Δφ, and with ``types`` the charge and a one-hot type."""
-
-    length: int | None = 64
-    """How many constituents are kept; None keeps all."""
-    angle_scale: float = 1.0
-    """The Δη or Δφ in one unit."""
-
-    def __post_init__(self) -> None:
-        self._require_positive(
-            "scale", "angle_scale", *(() if self.length is None else ("length",))
-        )
-
-    def _width(self, most_constituents: int) -> int:
-        return self.length or super()._width(most_constituents)
-
-    def expand(
-        self, encoded: Particles, step: Step | None = None
-    ) -> Float[Array, "batch length features"]:
-        pt, eta, phi, charge, kind = self._augmented(encoded, step)
-        columns = [self._scaled(pt), eta / self.angle_scale, phi / self.angle_scale]
-        if self.types:
-            columns += [charge, *((kind == index) & (pt > 0) for index in range(len(TYPES)))]
-        return jnp.stack(columns, axis=-1, dtype=jnp.float32)
-
-    def left_out(self, jets: Jets) -> int:
-        count = np.count_nonzero(jets.pt, axis=1)
-        return int((count - self.length).clip(0).sum()) if self.length else 0
-
-    def explain(self) -> str:
-        kinds = (
-            f"; the charge; and 1 or 0 for each of the types {self._type_names()}"
-            if self.types
-            else ""
-        )
-        return (
-            "Constituents by falling pT, then rows of zeros. The features are a pT of x GeV as "
-            f"{in_units(self.scale, self.logarithmic)}; "
-            f"Δη and Δφ from the axis of the summed momentum, over {self.angle_scale:g}{kinds}."
-        )

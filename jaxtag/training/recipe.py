@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, get_args, get_type_hints
+from typing import Any, Literal, get_args, get_type_hints
 
 import jax
 import optax
@@ -13,6 +13,8 @@ from jaxtag.errors import JaxtagError
 
 WARM_UP = 0.05  # the share of the steps in which a cosine schedule rises
 KERAS_EPSILON = 1e-7
+ADAM_RMS = 0.2  # Muon's updates get the size of Adam's, so that one learning rate serves both
+SMALLEST_MATRIX = 16
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,8 @@ class Recipe:
     max_gradient_norm: float | None = 1.0
     schedule: Literal["cosine", "constant"] = "cosine"
     loss: Literal["cross_entropy", "mse"] = "cross_entropy"
-    algorithm: Literal["nesterov", "rmsprop", "adam"] = "nesterov"
-    """``momentum`` is RMSprop's decay, and Adam's first. Adam's weight decay is decoupled."""
+    algorithm: Literal["nesterov", "rmsprop", "adam", "muon"] = "nesterov"
+    """``momentum`` is RMSprop's decay, and Adam's first. The weight decay of Adam and Muon is decoupled."""
     precision: Literal["float32", "bfloat16"] = "float32"
     """Of a training step's layers. Weights, normalisation, losses and scoring stay in float32."""
 
@@ -60,6 +62,15 @@ class Recipe:
                 optax.rmsprop(schedule, self.momentum, KERAS_EPSILON, eps_in_sqrt=False),
             ],
             "adam": [optax.adamw(schedule, self.momentum, weight_decay=self.weight_decay)],
+            "muon": [
+                optax.contrib.muon(
+                    schedule,
+                    beta=self.momentum,
+                    weight_decay=self.weight_decay,
+                    muon_weight_dimension_numbers=lambda params: jax.tree.map(_matrix_axes, params),
+                    consistent_rms=ADAM_RMS,
+                )
+            ],
         }
         return optax.chain(*clip, *descent[self.algorithm])
 
@@ -71,6 +82,13 @@ class Recipe:
         if self.loss == "mse":
             return (jax.nn.sigmoid(margin) - labels) ** 2
         return jax.nn.softplus(margin * (1 - 2 * labels))
+
+
+def _matrix_axes(weights: Array) -> Any:
+    """Muon orthogonalises the updates of matrices, which may be stacked, and leaves the rest to Adam."""
+    if weights.ndim < 2 or min(weights.shape[-2:]) < SMALLEST_MATRIX:
+        return None
+    return optax.contrib.MuonDimensionNumbers(weights.ndim - 2, weights.ndim - 1)
 
 
 PAPER_RECIPE = Recipe(

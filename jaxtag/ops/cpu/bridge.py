@@ -33,6 +33,8 @@ sched_yield = numba.types.ExternalFunction("sched_yield", numba.int32())
 # No Python error can cross into XLA, so division follows NumPy's rules and never raises.
 OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy"}
 compiled = numba.njit(**OPTIONS)
+# These two count no references. Only they may call one of them that returns an array.
+borrowing = numba.njit(_nrt=False, **OPTIONS)
 inlined = numba.njit(forceinline=True, _nrt=False, **OPTIONS)
 Address = int
 

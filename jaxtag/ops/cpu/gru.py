@@ -15,6 +15,7 @@ from numba import carray
 
 from jaxtag.ops.cpu import simd
 from jaxtag.ops.cpu.bridge import Address, Kernel, compiled, flat, operand, result
+from jaxtag.ops.cpu.elementary import sigmoid
 from jaxtag.ops.cpu.memory import CACHE_LINE, aligned_zeros
 from jaxtag.ops.cpu.products import PANEL, multiply
 from jaxtag.ops.cpu.simd import LANES
@@ -101,12 +102,12 @@ def _gru_forward(frame: Address, task: int, tasks: int) -> int:
             for unit in range(0, units, LANES):
                 at, own = row * gate_width + unit, row * (units + CACHE_LINE) + unit
                 reset, update = (
-                    simd.sigmoid(simd.load(gates, at)),
-                    simd.sigmoid(simd.load(gates, at + units)),
+                    sigmoid(simd.load(gates, at)),
+                    sigmoid(simd.load(gates, at + units)),
                 )
                 recurrent, before = simd.load(gates, at + 2 * units), simd.load(state, own)
                 drive = simd.load(gates, at + 3 * units) + reset * recurrent
-                half = simd.sigmoid(drive + drive)
+                half = sigmoid(drive + drive)
                 candidate = half + half - one
                 simd.store(state, own, candidate + update * (before - candidate))
                 if len(tape):

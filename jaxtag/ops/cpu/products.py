@@ -9,77 +9,101 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from jaxtag.ops.cpu.bridge import inlined
-from jaxtag.ops.cpu.simd import LANES, VECTOR, emit_call, emit_load, emit_splat, emit_store
+from jaxtag.ops.cpu.simd import (
+    LANES,
+    VECTOR,
+    emit_call,
+    emit_gate,
+    emit_load,
+    emit_splat,
+    emit_store,
+)
 from jaxtag.ops.cpu.tiles import ROWS
 
 Flat = Float[np.ndarray, " elements"]
+Matrix = tuple[Flat, int, int]
+"""An array, the index of a matrix's first element, and the stride between its rows."""
+Shape = tuple[int, int, int]
+"""A product's rows, depth and columns."""
 Strided = tuple[Flat, int, int, int]
 """An array, the index of a matrix's first element, and two strides."""
 
 PANEL = 2 * LANES
+FEW_ROWS = 4  # of a last tile, where a whole one would waste half of its work
 
 
-def _tile_product(vectors: int) -> Any:
-    """The intrinsic that multiplies into `ROWS` rows of this many vectors, held in registers."""
+def _tile_product(rows: int, vectors: int) -> Any:
+    """The intrinsic that multiplies into this many rows of this many vectors, held in registers."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        c, c_at, c_row, a, a_at, a_row, a_depth, b, b_at, b_depth, depth, add = args
-        word = depth.type
-        c, a, b = (
-            builder.gep(context.make_array(signature.args[i])(context, builder, x).data, [at])
-            for i, x, at in ((0, c, c_at), (3, a, a_at), (7, b, b_at))
-        )
-        cells = [(row, column) for row in range(ROWS) for column in range(vectors)]
-        offsets = [builder.add(builder.mul(c_row, word(i)), word(j * LANES)) for i, j in cells]
+        def unpack(index: int) -> list[Any]:
+            array, at, *strides = cgutils.unpack_tuple(builder, args[index])
+            data = context.make_array(signature.args[index][0])(context, builder, array).data
+            return [builder.gep(data, [at]), *strides]
+
+        (c, c_row), (a, a_row, a_depth), (b, b_depth), (start, start_row) = map(unpack, range(4))
+        depth, add, relu = args[4:]
+        word, cells = depth.type, [(i, j) for i in range(rows) for j in range(vectors)]
+
+        def offset(stride: Any, i: int, j: int) -> Any:
+            return builder.add(builder.mul(stride, word(i)), word(j * LANES))
+
         sums = [cgutils.alloca_once_value(builder, VECTOR(None)) for _ in cells]
         with builder.if_then(add):
-            for total, at in zip(sums, offsets, strict=True):
-                builder.store(emit_load(builder, c, at), total)
+            for total, cell in zip(sums, cells, strict=True):
+                builder.store(emit_load(builder, start, offset(start_row, *cell)), total)
         with cgutils.for_range(builder, depth) as loop:
-            a_now, b_now = (
-                builder.gep(x, [builder.mul(loop.index, step)])
-                for x, step in ((a, a_depth), (b, b_depth))
-            )
+            a_now = builder.gep(a, [builder.mul(loop.index, a_depth)])
+            b_now = builder.gep(b, [builder.mul(loop.index, b_depth)])
             right = [emit_load(builder, b_now, word(j * LANES)) for j in range(vectors)]
             for (i, j), total in zip(cells, sums, strict=True):
-                left = emit_splat(
-                    builder, builder.load(builder.gep(a_now, [builder.mul(a_row, word(i))]))
-                )
-                fma = emit_call(
-                    builder, f"fmuladd.v{LANES}f32", VECTOR, left, right[j], builder.load(total)
-                )
-                builder.store(fma, total)
-        for total, at in zip(sums, offsets, strict=True):
-            emit_store(builder, builder.load(total), c, at)
+                left = emit_splat(builder, builder.load(builder.gep(a_now, [offset(a_row, i, 0)])))
+                terms = (left, right[j], builder.load(total))
+                builder.store(emit_call(builder, f"fmuladd.v{LANES}f32", VECTOR, *terms), total)
+        with builder.if_then(relu):
+            for total in sums:
+                builder.store(emit_gate(builder, builder.load(total), builder.load(total)), total)
+        for total, cell in zip(sums, cells, strict=True):
+            emit_store(builder, builder.load(total), c, offset(c_row, *cell))
 
-    def typed(
-        _: Any, c: Any, c_at: Any, c_row: Any, a: Any, a_at: Any, a_row: Any, a_depth: Any,
-        b: Any, b_at: Any, b_depth: Any, depth: Any, add: Any,
-    ) -> Any:  # fmt: skip
-        n = types.int64
-        return types.void(c, n, n, a, n, n, n, b, n, n, n, types.boolean), codegen
+    def typed(_: Any, c: Any, a: Any, b: Any, start: Any, depth: Any, add: Any, relu: Any) -> Any:
+        matrices = (types.Tuple([x[0], *[types.int64] * (len(x) - 1)]) for x in (c, a, b, start))
+        return types.void(*matrices, types.int64, types.boolean, types.boolean), codegen
 
     return intrinsic(typed)
 
 
-_narrow, _wide = _tile_product(1), _tile_product(2)
+_narrow, _wide = _tile_product(ROWS, 1), _tile_product(ROWS, 2)
+_short_narrow, _short_wide = _tile_product(FEW_ROWS, 1), _tile_product(FEW_ROWS, 2)
 
 
 @inlined
-def multiply(
-    c: tuple[Flat, int, int], a: Strided, b: Strided, shape: tuple[int, int, int], add: bool
+def multiply_onto(
+    c: Matrix, a: Strided, b: Strided, shape: Shape, start: Matrix, add: bool, relu: bool
 ) -> None:
-    """``c = a b``, or ``c += a b``, for a ``shape`` of (rows, depth, columns).
+    """``c = a b``, perhaps plus ``start``, and perhaps through ReLU.
 
-    The strides are between rows for ``c``; rows and columns for ``a``; and rows and panels of
-    `PANEL` columns for ``b``. Columns are whole vectors, and rows overrun to a multiple of `ROWS`.
+    The strides are between rows and columns for ``a``; and rows and panels of `PANEL` columns for
+    ``b``. Columns are whole vectors, and rows overrun to a multiple of `FEW_ROWS`.
     """
     rows, depth, columns = shape
     for column in range(0, columns, PANEL):
-        b_at = b[1] + column // PANEL * b[3]
+        right, wide = (b[0], b[1] + column // PANEL * b[3], b[2]), columns - column >= PANEL
         for row in range(0, rows, ROWS):
-            c_at, a_at = c[1] + row * c[2] + column, a[1] + row * a[2]
-            if columns - column >= PANEL:
-                _wide(c[0], c_at, c[2], a[0], a_at, a[2], a[3], b[0], b_at, b[2], depth, add)
+            target = (c[0], c[1] + row * c[2] + column, c[2])
+            left = (a[0], a[1] + row * a[2], a[2], a[3])
+            first = (start[0], start[1] + row * start[2] + column, start[2])
+            if rows - row > FEW_ROWS and wide:
+                _wide(target, left, right, first, depth, add, relu)
+            elif rows - row > FEW_ROWS:
+                _narrow(target, left, right, first, depth, add, relu)
+            elif wide:
+                _short_wide(target, left, right, first, depth, add, relu)
             else:
-                _narrow(c[0], c_at, c[2], a[0], a_at, a[2], a[3], b[0], b_at, b[2], depth, add)
+                _short_narrow(target, left, right, first, depth, add, relu)
+
+
+@inlined
+def multiply(c: Matrix, a: Strided, b: Strided, shape: Shape, add: bool) -> None:
+    """``c = a b``, or ``c += a b``."""
+    multiply_onto(c, a, b, shape, c, add, False)

@@ -4,7 +4,6 @@ LLVM lowers these to AVX-512, AVX2, NEON or whatever is there. Nothing checks bo
 leave room after every buffer that they read or write by whole vectors.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -92,16 +91,9 @@ def splat(_: Any, scalar: Any) -> Any:
     )
 
 
-@intrinsic
-def zero_where_not_positive(_: Any, value: Any, gate: Any) -> Any:
+def emit_gate(builder: Any, value: Any, gate: Any) -> Any:
     """``value`` with zeros where ``gate <= 0``. A NaN gate lets the value through."""
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(
-            builder.fcmp_ordered("<=", args[1], VECTOR(None)), VECTOR(None), args[0]
-        )
-
-    return vector(vector, vector), codegen
+    return builder.select(builder.fcmp_ordered("<=", gate, VECTOR(None)), VECTOR(None), value)
 
 
 def emit_call(builder: Any, name: str, returns: Any, *args: Any) -> Any:
@@ -140,6 +132,9 @@ def _define_operator(python: Callable[..., Any], instruction: str) -> None:
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+zero_where_not_positive = _binary(emit_gate)
+maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 difference = _binary(
     lambda builder, a, b: emit_call(builder, f"fabs.v{LANES}f32", VECTOR, builder.fsub(a, b))
@@ -148,29 +143,17 @@ equal, at_most = _comparison("=="), _comparison("<=")
 
 
 @intrinsic
-def sigmoid(_: Any, x: Any) -> Any:
-    """1 / (1 + exp(−x)) to float32's precision. NaN stays NaN."""
+def total(_: Any, values: Any) -> Any:
+    """The sum of the lanes."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def constant(value: float) -> Any:
-            return VECTOR([value] * LANES)
+        sums = args[0]
+        for level in reversed(range(LANES.bit_length() - 1)):
+            partners = INDICES([lane ^ 2**level for lane in range(LANES)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
+        return builder.extract_element(sums, cgutils.int32_t(0))
 
-        power = builder.fmul(args[0], constant(-math.log2(math.e)))
-        for relation, limit in (">", 60.0), ("<", -60.0):
-            beyond = builder.fcmp_ordered(relation, power, constant(limit))
-            power = builder.select(beyond, constant(limit), power)
-        # Adding 1.5 × 2²³ rounds to a whole number, and leaves it in the lowest bits.
-        shifted = builder.fadd(power, constant(1.5 * 2**23 + 127))
-        whole = builder.shl(builder.bitcast(shifted, INDICES), INDICES([23] * LANES))
-        rest = builder.fsub(power, builder.fsub(shifted, constant(1.5 * 2**23 + 127)))
-        series = constant(0.0)
-        for order in range(6, -1, -1):
-            term = constant(math.log(2) ** order / math.factorial(order))
-            series = emit_call(builder, f"fmuladd.v{LANES}f32", VECTOR, series, rest, term)
-        exponential = builder.fmul(series, builder.bitcast(whole, VECTOR))
-        return builder.fdiv(constant(1.0), builder.fadd(constant(1.0), exponential))
-
-    return vector(vector), codegen
+    return types.float32(vector), codegen
 
 
 @intrinsic

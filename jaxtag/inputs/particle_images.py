@@ -1,0 +1,115 @@
+"""Images that are made from particles on the device, without a calorimeter's grid."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Bool, Float, Int
+
+from jaxtag.batching import map_jets, per_slot
+from jaxtag.deposit import deposit
+from jaxtag.errors import JaxtagError
+from jaxtag.inputs.base import in_units
+from jaxtag.inputs.particles import ALIGNED_OFFSETS, FromParticles, Particles, sorted_particles
+from jaxtag.jets import Jets
+from jaxtag.kinematics import principal_offsets
+from jaxtag.models import Step
+from jaxtag.particle_types import TYPES
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Pixelated(FromParticles):
+    size: int = 33
+    half_width: float = 0.4
+
+    def __post_init__(self) -> None:
+        self._require_positive("scale", "size", "half_width")
+
+    def left_out(self, jets: Jets) -> int:
+        particles = self._particles(jets)
+        return int(np.count_nonzero(particles.pt) - np.count_nonzero(self._pixels(particles)[2]))
+
+    def _sums(
+        self, particles: Particles, *values: Any
+    ) -> Float[Array, "batch size size types values"]:
+        kinds, (row, column, inside) = len(TYPES) if self.types else 1, self._pixels(particles)
+        cell = jnp.where(inside, (row * self.size + column) * kinds + particles.type, 0)
+        deposits = jnp.stack([x * inside for x in values], axis=-1, dtype=jnp.float32)
+        sums = jax.vmap(deposit, (0, 0, None))(cell, deposits, self.size**2 * kinds)
+        return sums.reshape(len(sums), self.size, self.size, kinds, len(values))
+
+    def _pixels(
+        self, particles: Particles
+    ) -> tuple[Int[Array, "jets slots"], Int[Array, "jets slots"], Bool[Array, "jets slots"]]:
+        row, column = (
+            ((x / self.half_width + 1) * (self.size / 2) // 1).astype(np.int32)
+            for x in (particles.eta, particles.phi)
+        )
+        inside = (
+            (particles.pt > 0)
+            & (row >= 0)
+            & (row < self.size)
+            & (column >= 0)
+            & (column < self.size)
+        )
+        return row, column, inside  # type: ignore[return-value]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParticleImageInputs(_Pixelated):
+    """The FCN's images, about the jet's axis, indexed [η, φ, channel]: each type's summed pT, then each type's count."""
+
+    def expand(
+        self, encoded: Particles, step: Step | None = None
+    ) -> Float[Array, "batch size size channels"]:
+        particles = self._augmented(encoded, step)
+        sums = self._sums(particles, particles.pt, 1)
+        return jnp.concatenate([self._scaled(sums[..., 0]), sums[..., 1]], axis=-1)
+
+    def explain(self) -> str:
+        kinds = f", each for the types {self._type_names()} in that order" if self.types else ""
+        return (
+            f"Indexed [η, φ, channel], over ±{self.half_width:g} about the axis of the "
+            "summed momentum. The channels are "
+            f"the summed pT and then the number of particles{kinds}. A sum of x GeV is given as "
+            f"{in_units(self.scale, self.logarithmic)}."
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlignedImageInputs(_Pixelated):
+    """For the ConvNet: pT images that are centred, turned and flipped before pixelation (arXiv:1803.00107)."""
+
+    half_width: float = 1.5
+    types: Literal[False] = False
+    logarithmic: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.types or self.mirror:
+            raise JaxtagError(
+                "aligned images have one channel and one orientation: no types or mirror"
+            )
+
+    def _particles(self, jets: Jets) -> Particles:
+        return map_jets(_aligned, replace(jets, pid=None))
+
+    def expand(
+        self, encoded: Particles, step: Step | None = None
+    ) -> Float[Array, "batch size size"]:
+        return self._scaled(self._sums(encoded, encoded.pt)[..., 0, 0])
+
+    def explain(self) -> str:
+        return (
+            f"Summed pT over ±{self.half_width:g}, indexed by the two aligned offsets. {ALIGNED_OFFSETS} "
+            f"A sum of x GeV is given as {in_units(self.scale, self.logarithmic)}."
+        )
+
+
+def _aligned(jet: Jets) -> Particles:
+    particles = sorted_particles(jet, as_hadrons=False)
+    along, across = (x * (particles.pt > 0) for x in principal_offsets(*particles[:3]))
+    return Particles(*map(per_slot, particles._replace(eta=along, phi=across)))
