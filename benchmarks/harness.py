@@ -19,7 +19,7 @@ SECONDS, MOST_SECONDS, FEWEST_REPEATS = 1.5, 4.0, 3
 
 class Contender(NamedTuple):
     name: str
-    prepare: Callable[[], Work]
+    prepare: Callable[[], Any]
     """Puts the inputs in the contender's favourite form, untimed, and returns the work to time."""
     needs: str = "jaxtag"
 
@@ -36,6 +36,8 @@ class Case:
     repeat: bool = True
     operations: float | None = None
     """Floating-point operations per item, if that is what limits the work."""
+    check: Contender | None = None
+    """A further comparison, untimed, whose ``prepare`` raises if it fails."""
 
 
 class Timing(NamedTuple):
@@ -61,6 +63,9 @@ def mostly_close(rtol: float, atol: Any, share: float = 0.995) -> Callable[[Any,
 def run_case(case: Case) -> tuple[Timing, Timing | None]:
     """Our timing, and that of the fastest installed peer."""
     timings = []
+    if case.check and find_spec(case.check.needs):
+        with loky.ProcessPoolExecutor(1) as process:
+            process.submit(case.check.prepare).result()
     for contender in (case.ours, *case.peers):
         if find_spec(contender.needs):
             with loky.ProcessPoolExecutor(1) as process:

@@ -10,25 +10,27 @@ import numpy as np
 import jaxtag
 from benchmarks.harness import Case, Contender, Work, mostly_close
 from benchmarks.inputs import fat_jets, flow_jets
-from jaxtag.inputs import ImageInputs, ParticleImageInputs, SequenceInputs
-from jaxtag.models import FCN, GRU, ConvNet, variables
+from jaxtag.inputs import ImageInputs, ParticleImageInputs, SequenceInputs, SetInputs
+from jaxtag.models import FCN, GRU, PFN, ConvNet, Step, Transformer, variables
 from jaxtag.training import Examples, Recipe, predict
 from jaxtag.training.epoch import Learner, State, initial_state, train_on
 from jaxtag.training.sharding import all_devices
 
 SCORING_BATCHES = (128, 1000)
+CHECKED_JETS, GRADIENT_TOLERANCE = 64, 2e-3
 
 
 class Job(NamedTuple):
     tagger: jaxtag.Tagger
     jets: int
     batch_size: int
+    own_recipe: Recipe | None = None
 
     def data(self) -> jaxtag.Labelled:
-        return (fat_jets if isinstance(self.tagger.model, ConvNet) else flow_jets)(self.jets)
+        return (flow_jets if self.tagger.inputs.needs_types else fat_jets)(self.jets)
 
     def recipe(self) -> Recipe:
-        return Recipe(
+        return self.own_recipe or Recipe(
             batch_size=self.batch_size,
             learning_rate=0.003,
             weight_decay=0,
@@ -75,18 +77,35 @@ def _our_scoring(job: Job) -> Work:
     )
 
 
-def _torch(work: str, job: Job, **settings: Any) -> Work:
-    from benchmarks import torch_networks
+def torch_work(work: str, job: Job, **settings: Any) -> Work:
+    from benchmarks.torch_twin import Twin
 
     jets, labels = job.data()
-    twin = torch_networks.Twin(
-        job.tagger.model, job.first_weights(), job.tagger.inputs(jets), **settings
-    )
+    twin = Twin(job.tagger.model, job.first_weights(), job.tagger.inputs(jets), **settings)
     return (
         twin.training(labels, job.order(), job.recipe())
         if work == "training"
         else twin.scoring(job.batch_size)
     )
+
+
+def _check_gradients(tagger: jaxtag.Tagger) -> None:
+    """Ours, loaded into a second twin as if they were weights, line up with the first twin's."""
+    from benchmarks.torch_twin import Twin
+
+    job = Job(tagger, CHECKED_JETS, CHECKED_JETS)
+    (jets, labels), weights = job.data(), job.first_weights()
+    inputs, step = tagger.inputs(jets), Step(jax.numpy.arange(job.jets), jax.random.key(0))
+
+    def loss(weights: Any) -> Any:
+        logits, _ = tagger.model.apply(variables(weights), inputs, step, mutable=["batch_stats"])
+        return job.recipe().losses(logits, labels).mean()
+
+    gradient = jax.tree.map(np.array, jax.jit(jax.grad(loss))(weights))
+    ours = Twin(tagger.model, gradient, inputs).parameters()
+    theirs = Twin(tagger.model, weights, inputs).gradient(labels)
+    if not (error := np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)) < GRADIENT_TOLERANCE:
+        raise AssertionError(f"the gradients differ from PyTorch's by {error:.1e} of their norm")
 
 
 @cache
@@ -103,9 +122,19 @@ def _operations(tagger: jaxtag.Tagger) -> float:
     places = {
         name.removeprefix("after_"): np.prod(x.shape[2:])
         for name, (x,) in found["intermediates"].items()
+        if name.startswith("after_")
     }
-    places |= dict.fromkeys(("kernel", "recurrent_kernel"), np.count_nonzero(jets.pt) / len(jets))
-    return float(
+    counts = np.count_nonzero(jets.pt, axis=1)
+    places |= {
+        name: counts.mean()
+        for name, x in shapes["params"].items()
+        if not isinstance(x, dict) and "conv" not in name
+    }
+    places |= dict.fromkeys(("pairs", "pair_logits"), pairs := (counts**2).mean())
+    attention = (
+        4 * pairs * np.prod(shapes["params"]["mix"].shape[:2]) if "mix" in shapes["params"] else 0
+    )
+    return attention + float(
         sum(
             2 * x.size * places.get(name, 1)
             for name, layer in shapes["params"].items()
@@ -113,6 +142,13 @@ def _operations(tagger: jaxtag.Tagger) -> float:
             if x.ndim > 1
         )
     )
+
+
+def torch_modes(model: Any, *, compiled: bool = True) -> dict[str, dict[str, Any]]:
+    """``torch.compile`` does not take PyTorch's GRU, whose two forms are packed and trimmed instead."""
+    if isinstance(model, GRU):
+        return {"PyTorch, packed": {}, "PyTorch, trimmed": {"packed": False}}
+    return {"PyTorch eager": {}} | ({"torch.compile": {"compiled": True}} if compiled else {})
 
 
 def network_cases(
@@ -123,21 +159,16 @@ def network_cases(
     *,
     compiled: bool = True,
 ) -> Iterator[Case]:
-    """``torch.compile`` does not take PyTorch's GRU, whose two forms are packed and trimmed instead."""
-    modes: dict[str, dict[str, Any]] = {"PyTorch eager": {}} | (
-        {"torch.compile": {"compiled": True}} if compiled else {}
-    )
-    if isinstance(tagger.model, GRU):
-        modes = {"PyTorch, packed": {}, "PyTorch, trimmed": {"packed": False}}
+    modes = torch_modes(tagger.model, compiled=compiled)
 
     def peers(work: str, jobs: list[Job]) -> list[Contender]:
         return [
-            Contender(mode, partial(_torch, work, job, **x), "torch")
+            Contender(mode, partial(torch_work, work, job, **x), "torch")
             for job in jobs
             for mode, x in modes.items()
         ]
 
-    # The mean loss of the first epoch checks the outputs, the gradients and the optimiser at once.
+    # The mean loss of the first epoch checks the outputs and the optimiser.
     # Over many more steps than these, training amplifies rounding past the tolerance.
     for size in batch_sizes:
         job = Job(tagger, max(jets // size, 2) * size, size)
@@ -149,6 +180,9 @@ def network_cases(
             peers("training", [job]),
             mostly_close(1e-3, 0),
             operations=3 * _operations(tagger),
+            check=Contender("gradients", partial(_check_gradients, tagger), "torch")
+            if size == batch_sizes[0]
+            else None,
         )
     jobs = [Job(tagger, jets, size) for size in SCORING_BATCHES[: len(batch_sizes)]]
     ours = Contender("jaxtag", partial(_our_scoring, jobs[0]))
@@ -164,10 +198,11 @@ def network_cases(
 
 def cases() -> Iterator[Case]:
     yield from network_cases("ConvNet", jaxtag.Tagger(ImageInputs(), ConvNet()), 4000, (128, 1000))
-    yield from network_cases(
-        "FCN", jaxtag.Tagger(ParticleImageInputs(), FCN()), 1000, (128, 512, 1000)
-    )
+    yield from network_cases("FCN", jaxtag.Tagger(ParticleImageInputs(), FCN()), 1000, (128, 1000))
     # Without dropout, so that both sides do the same sums.
     yield from network_cases(
-        "GRU", jaxtag.Tagger(SequenceInputs(), GRU(dropout=0.0)), 1000, (128, 512, 1000)
+        "GRU", jaxtag.Tagger(SequenceInputs(), GRU(dropout=0.0)), 1000, (128, 1000)
     )
+    towers = SetInputs(types=False)
+    yield from network_cases("PFN", jaxtag.Tagger(towers, PFN()), 8000, (128, 1000))
+    yield from network_cases("Transformer", jaxtag.Tagger(towers, Transformer()), 2000, (128, 1000))

@@ -1,21 +1,14 @@
-"""PyTorch twins of jaxtag's networks, given its weights."""
+"""The papers' networks in PyTorch, given jaxtag's weights."""
 
 from typing import Any
 
-import jax
-import numpy as np
 import torch
 from torch import nn
 
-from benchmarks.harness import Work
-from jaxtag.models import FCN, GRU, ConvNet
+from jaxtag.models import FCN, ConvNet
 from jaxtag.ops.batch_norm import EPSILON
-from jaxtag.training import Recipe
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = (
-    True  # JAX's default on a GPU is TF32 too
-)
 
 Weights = dict[str, Any]
 
@@ -25,7 +18,7 @@ def _loaded(module: nn.Module, **values: Any) -> nn.Module:
     return module
 
 
-def _dense(own: Weights) -> nn.Module:
+def dense(own: Weights) -> nn.Module:
     return _loaded(nn.Linear(*own["kernel"].shape), weight=own["kernel"].T, bias=own["bias"])
 
 
@@ -49,7 +42,7 @@ def _norm(kind: Any, weights: Weights, name: str) -> nn.Module:
     )
 
 
-def _convnet(model: ConvNet, weights: Weights) -> list[nn.Module]:
+def convnet(model: ConvNet, weights: Weights) -> list[nn.Module]:
     layers: list[nn.Module] = []
     for block in range(model.blocks):
         layers += [nn.MaxPool2d(model.pool_size)] if block and model.pool_size else []
@@ -57,11 +50,11 @@ def _convnet(model: ConvNet, weights: Weights) -> list[nn.Module]:
             layers += [_conv(**weights[f"conv_{block}_{layer}"], padding=1), nn.ReLU(inplace=True)]
     layers.append(nn.Flatten())
     for layer in range(model.dense_layers):
-        layers += [_dense(weights[f"dense_{layer}"]), nn.ReLU(inplace=True)]
-    return [*layers, _dense(weights["output"])]
+        layers += [dense(weights[f"dense_{layer}"]), nn.ReLU(inplace=True)]
+    return [*layers, dense(weights["output"])]
 
 
-def _fcn(model: FCN, weights: Weights) -> list[nn.Module]:
+def fcn(model: FCN, weights: Weights) -> list[nn.Module]:
     layers: list[nn.Module] = []
     for block in range(len(model.channels)):
         layers += [
@@ -69,7 +62,7 @@ def _fcn(model: FCN, weights: Weights) -> list[nn.Module]:
             _norm(nn.BatchNorm2d, weights, f"norm_{block}"),
             nn.ReLU(inplace=True),
         ]
-    return [*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), _dense(weights["output"])]
+    return [*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), dense(weights["output"])]
 
 
 class _FinalState(nn.Module):
@@ -99,79 +92,12 @@ class _FinalState(nn.Module):
         return self.gru(x[:, : lengths.max()])[0][torch.arange(len(x)), lengths - 1]
 
 
-def _gru(weights: Weights, packed: bool) -> list[nn.Module]:
+def gru(weights: Weights, packed: bool) -> list[nn.Module]:
     layers: list[nn.Module] = [_FinalState(weights, packed)]
     for layer in range(2):
         layers += [
             _norm(nn.BatchNorm1d, weights, f"norm_{layer}"),
-            _dense(weights[f"dense_{layer}"]),
+            dense(weights[f"dense_{layer}"]),
             nn.ReLU(inplace=True),
         ]
-    return [*layers, _dense(weights["logits"])]
-
-
-class Twin:
-    """A network and its inputs on PyTorch's device. Images are dense, ready-made and channels-last."""
-
-    def __init__(
-        self,
-        model: Any,
-        weights: Weights,
-        inputs: np.ndarray,
-        *,
-        compiled: bool = False,
-        packed: bool = True,
-    ) -> None:
-        weights, x = jax.tree.map(torch.tensor, weights), torch.tensor(inputs).to(DEVICE)
-        if isinstance(model, GRU):
-            self.network, self.inputs = nn.Sequential(*_gru(weights, packed)).to(DEVICE), x
-        else:
-            layers, x = (
-                (_fcn(model, weights), x.permute(0, 3, 1, 2))
-                if isinstance(model, FCN)
-                else (_convnet(model, weights), x[:, None])
-            )
-            self.network = nn.Sequential(*layers).to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-            self.inputs = x.contiguous(memory_format=torch.channels_last)
-        self.call = (
-            torch.compile(self.network, mode="reduce-overhead" if DEVICE == "cuda" else None)
-            if compiled
-            else self.network
-        )
-
-    def training(self, labels: np.ndarray, order: np.ndarray, recipe: Recipe) -> Work:
-        optimiser = torch.optim.SGD(
-            self.network.parameters(),
-            recipe.learning_rate,
-            recipe.momentum,
-            nesterov=True,
-            fused=True,
-        )
-        targets, rows_in_order = (torch.tensor(x).long().to(DEVICE) for x in (labels, order))
-
-        def epoch() -> list[float]:
-            losses = []
-            for rows in rows_in_order.split(recipe.batch_size):
-                optimiser.zero_grad()
-                loss = nn.functional.cross_entropy(self.call(self.inputs[rows]), targets[rows])
-                loss.backward()
-                optimiser.step()
-                losses.append(loss.detach())
-            return [torch.stack(losses).mean().item()]
-
-        return epoch
-
-    def scoring(self, batch_size: int) -> Work:
-        self.network.eval()
-
-        @torch.inference_mode()
-        def score() -> Any:
-            return (
-                torch.cat(
-                    [self.call(batch).softmax(1)[:, 1] for batch in self.inputs.split(batch_size)]
-                )
-                .cpu()
-                .numpy()
-            )
-
-        return score
+    return [*layers, dense(weights["logits"])]

@@ -11,14 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import jaxtag
-from experiments.cwola_presets import Preset, choose_preset
+from experiments.cwola_presets import MODELS, Preset, choose_preset
 from experiments.options import add_seeds_section, make_parser, open_run
 from jaxtag.cli.running import print_table, run_command
 from jaxtag.cli.training_options import add_negative_weights_argument
 from jaxtag.simulation import PtWindow, QuarkGluonSample
 from jaxtag.simulation.quark_gluon_samples import TRIMS
-
-MODELS = ("bdt", "fcn", "gru")
 
 
 def run_bin(
@@ -78,7 +76,7 @@ def run_experiment(options: argparse.Namespace) -> None:
         }
         for window in windows
     }
-    preset, name = choose_preset(options), "all" if every_bin else str(windows[0])
+    preset, name = choose_preset(options, windows[0]), "all" if every_bin else str(windows[0])
     path = options.out or Path(f"runs/cwola-{name}-{preset.name}-seed{options.seed}")
     if not every_bin:
         run_bin(bins[name], preset, path, options)
@@ -89,7 +87,9 @@ def run_experiment(options: argparse.Namespace) -> None:
     title = "Quarks and gluons against pT"
     folder = open_run(path, title, _settings(preset, options) | {"samples": list(bins)})
     metrics = {
-        name: run_bin(samples, preset, folder.path / name, options)
+        name: run_bin(
+            samples, choose_preset(options, samples["zjet"].pt), folder.path / name, options
+        )
         for name, samples in bins.items()
     }
     folder.section("against_pt", partial(against_pt_section, metrics))
@@ -126,9 +126,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "--models",
         nargs="+",
         choices=MODELS,
-        default=MODELS,
         metavar="NAME",
-        help="any of %(choices)s (default: all)",
+        help="any of %(choices)s (default: bdt, fcn and gru, and in the standard preset the transformer)",
     )
     parser.add_argument(
         "--lhe",

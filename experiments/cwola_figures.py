@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from experiments.cwola_run import CHANNELS
+from experiments.cwola_run import CHANNELS, model_and_training
 from jaxtag.metrics import Roc
 from jaxtag.report.style import BLACK, GREY, ORANGE, PURPLE, colours, panels
 
@@ -27,6 +27,10 @@ TRAINING_LINES: dict[str, dict[str, Any]] = {
     "supervised_central": {"marker": "v", "linestyle": (0, (1, 3)), "markerfacecolor": "white"},
 }
 ByBin = Mapping[str, Mapping[str, Any]]
+
+
+def _title(model: str) -> str:
+    return model.upper() if len(model) <= 3 else model.replace("_", " ").capitalize()
 
 
 def draw_sample(
@@ -72,7 +76,7 @@ def fractions(bins: ByBin) -> Figure:
 
 def aucs(bins: ByBin, trainings: tuple[str, ...]) -> Figure:
     """Figures 5 and 7, from each bin's numbers on taggers: a column for each model, and a row for each test."""
-    models = colours(name.partition("_")[0] for taggers in bins.values() for name in taggers)
+    models = colours(model_and_training(name)[0] for taggers in bins.values() for name in taggers)
     figure, axes = panels(
         len(models), len(CHANNELS), size=(max(4.2, 7 / len(models)), 3.3), sharey=True
     )
@@ -93,7 +97,7 @@ def aucs(bins: ByBin, trainings: tuple[str, ...]) -> Figure:
                     label=training.replace("_", ", "),
                     **TRAINING_LINES[training],
                 )
-            ax.set_title(f"{model.upper()} on pure {TITLES[channel]}")
+            ax.set_title(f"{_title(model)} on pure {TITLES[channel]}")
         axes[row * len(models)].set_ylabel("AUC")
     handles = [
         axes[0].plot([], [], color=BLACK, label=name.replace("_", ", "), **TRAINING_LINES[name])[0]
@@ -125,13 +129,13 @@ def draw_roc(ax: Any, roc: Roc, **line: Any) -> None:
 def rocs(curves: Mapping[str, Mapping[str, Roc]]) -> Figure:
     """Figure 4, from each tagger's curve in each channel."""
     figure, axes = panels(2, size=(5.2, 4.8), sharey=True)
-    palette = colours(name.partition("_")[0] for name in curves)
+    palette = colours(model_and_training(name)[0] for name in curves)
     for ax, training in zip(axes, ("weak", "supervised"), strict=True):
         for model, colour in palette.items():
             for (channel, roc), dashes in zip(
                 curves.get(f"{model}_{training}", {}).items(), ("-", "--"), strict=False
             ):
-                label = f"{model.upper()} on {TITLES[channel]}, AUC {roc.auc().value:.3f}"
+                label = f"{_title(model)} on {TITLES[channel]}, AUC {roc.auc().value:.3f}"
                 draw_roc(ax, roc, color=colour, linestyle=dashes, label=label)
         ax.set_title(f"{training.capitalize()} training")
         if ax.lines:

@@ -9,10 +9,13 @@ from typing import Any
 import jaxtag
 from experiments.options import departures_section, size_factor
 from jaxtag.cli.training_options import chosen_recipe
+from jaxtag.model_names import MODERN_MODELS
+from jaxtag.simulation import PtWindow
 from jaxtag.simulation.quark_gluon_samples import RADIUS
 
 # The quark-like and the gluon-like sample of each row of the paper's table 1.
 PAIRS = {"mixed": ("zjet", "dijet"), "zjet": ("zq", "zg"), "dijet": ("qq", "gg")}
+MODELS = ("bdt", "fcn", "gru", *MODERN_MODELS)
 FEWEST_JETS = 40  # of any sample and split
 
 
@@ -47,7 +50,7 @@ class Preset:
                 for pair, splits in preset.jets.items()
                 for split, jets in splits.items()
             }
-            for name in self.taggers:
+            for name in (name for name in self.taggers if name in preset.taggers):
                 parts = preset.taggers[name].describe()
                 recipe = vars(preset.recipes[name]) if name in preset.recipes else {}
                 for part, values in (
@@ -141,20 +144,23 @@ def presets() -> dict[str, Preset]:
     }
 
 
-def choose_preset(options: argparse.Namespace) -> Preset:
-    """The named preset, with the options that replace parts of it."""
+def choose_preset(options: argparse.Namespace, window: PtWindow) -> Preset:
+    """The named preset, with the options that replace parts of it, and any models from beyond the paper."""
     preset = presets()[options.preset]
     factor = size_factor(options, preset.jets["mixed"]["train"])
+    jets = {
+        pair: {split: max(round(n * factor), FEWEST_JETS) for split, n in splits.items()}
+        for pair, splits in preset.jets.items()
+    }
+    typical = jaxtag.typical.Typical(window.low, RADIUS, types=True)
+    taggers = preset.taggers | {x: jaxtag.defaults.tagger_for(x, typical) for x in MODERN_MODELS}
+    recipes = preset.recipes | {
+        x: jaxtag.default_recipe(x, 2 * jets["mixed"]["train"]) for x in MODERN_MODELS
+    }
+    wanted = options.models or [*preset.taggers, *["transformer"] * (preset.name == "standard")]
     return Preset(
         preset.name,
-        {
-            pair: {split: max(round(n * factor), FEWEST_JETS) for split, n in splits.items()}
-            for pair, splits in preset.jets.items()
-        },
-        {name: tagger for name, tagger in preset.taggers.items() if name in options.models},
-        {
-            name: chosen_recipe(options, recipe)
-            for name, recipe in preset.recipes.items()
-            if name in options.models
-        },
+        jets,
+        {name: tagger for name, tagger in taggers.items() if name in wanted},
+        {name: chosen_recipe(options, x) for name, x in recipes.items() if name in wanted},
     )

@@ -8,7 +8,7 @@ import numpy as np
 import jaxtag
 from experiments import cwola_figures as figures
 from experiments.cwola_presets import PAIRS
-from experiments.cwola_run import CHANNELS, TRAININGS, Run
+from experiments.cwola_run import CHANNELS, TRAININGS, Run, model_and_training
 from jaxtag.metrics import Estimate
 from jaxtag.mixtures import MixtureRoc
 from jaxtag.report import Section
@@ -162,7 +162,7 @@ def mixture_roc_section(run: Run) -> Section:
     )
     numbers, rows = {}, []
     for name, tagger in run.taggers.items():
-        model, _, kind = name.partition("_")
+        model, kind = model_and_training(name)
         if kind not in WEAK:
             continue
         # Central taggers are judged, like the others, over the whole range of η.

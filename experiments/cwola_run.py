@@ -34,6 +34,11 @@ TRAININGS = {
 }
 
 
+def model_and_training(tagger: str) -> tuple[str, str]:
+    kind = next(kind for kind in TRAININGS if tagger.endswith(f"_{kind}"))
+    return tagger.removesuffix(f"_{kind}"), kind
+
+
 @dataclass
 class Run:
     samples: dict[str, QuarkGluonSample]

@@ -11,11 +11,12 @@ from functools import partial
 from typing import Any
 
 import jaxtag
-from experiments.deeptop_presets import Preset, choose_preset
+from experiments.deeptop_presets import INCLUDED_MODELS, Preset, choose_preset
 from experiments.deeptop_run import CLASSES, RADIUS, Run
 from experiments.deeptop_studies import STUDIES
 from experiments.options import add_seeds_section, make_parser, open_run
 from jaxtag.cli.running import print_table, run_command
+from jaxtag.model_names import MODERN_MODELS
 from jaxtag.simulation import PtWindow, Sample
 
 
@@ -49,7 +50,7 @@ def images_section(run: Run) -> jaxtag.report.Section:
 def performance_section(run: Run) -> jaxtag.report.Section:
     """Figure 8."""
     test, window = run.data["test"], run.samples[0].pt
-    scores = {name: tagger.score(test.jets) for name, tagger in run.taggers.items()}
+    scores = {name: tagger.score(test.jets) for name, tagger in (run.taggers | run.modern).items()}
     jaxtag.data.write_columns(run.folder.path / "scores.npz", {"label": test.labels, **scores})
     subject = f"Top against QCD jets, $p_T$ = {window.low:g}–{window.high:g} GeV"
     return jaxtag.report.performance_section(scores, test.labels, classes=CLASSES, subject=subject)
@@ -76,12 +77,22 @@ def run_experiment(options: argparse.Namespace) -> None:
         name: run.train(name, tagger, seeds=options.seeds) for name, tagger in taggers.items()
     }
     run.taggers = {name: trained[0] for name, trained in repeats.items()}
-    results = folder.section("performance", partial(performance_section, run))
+    wanted = {*options.models, *INCLUDED_MODELS.get(preset.name, ())}
+    added = [x for x in MODERN_MODELS if x in wanted or (folder.path / f"{x}.tagger").exists()]
+    repeats |= {model: run.train_modern(model, seeds=options.seeds) for model in added}
+    run.modern = {model: repeats[model][0] for model in added}
+
+    results = folder.section("performance", partial(performance_section, run), added)
     spread = add_seeds_section(
-        folder, options.seeds, lambda: jaxtag.report.seeds_section(repeats, {"": run.data["test"]})
+        folder,
+        options.seeds,
+        lambda: jaxtag.report.seeds_section(repeats, {"": run.data["test"]}),
+        added,
     )
     folder.section("images", partial(images_section, run))
-    folder.section("training", partial(jaxtag.report.training_section, run.taggers))
+    folder.section(
+        "training", partial(jaxtag.report.training_section, run.taggers | run.modern), added
+    )
     folder.section("setup", preset.section)
 
     def write_report() -> Any:
@@ -118,6 +129,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         choices=[*STUDIES, "all"],
         metavar="NAME",
         help="any of %(choices)s; they can be added to a finished run",
+    )
+    parser.add_argument(
+        "--models",
+        nargs="+",
+        action="extend",
+        default=[],
+        choices=MODERN_MODELS,
+        metavar="NAME",
+        help="any of %(choices)s, beside the paper's taggers; they too can be added",
     )
     return run_command(partial(run_experiment, parser.parse_args(arguments)))
 

@@ -10,6 +10,9 @@ from experiments.options import departures_section, size_factor
 from jaxtag.cli.training_options import chosen_recipe
 from jaxtag.simulation import SPLITS, PtWindow
 
+INCLUDED_MODELS = {"standard": ("transformer",)}
+"""Those from beyond the paper that a preset always trains."""
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -69,8 +72,8 @@ def presets(window: PtWindow) -> dict[str, Preset]:
         ),
         "standard": Preset(
             "standard",
-            _sizes(80_000, 8_000, 40_000),
-            recipe(epochs=12, weight_decay=2e-4),
+            _sizes(160_000, 8_000, 50_000),
+            recipe(epochs=8, weight_decay=1e-4),
             scale,
             20_000,
             10_000,

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import jaxtag
 from experiments.deeptop_presets import Preset
 from jaxtag.cli.hosts import simulate_with
+from jaxtag.cli.training_options import chosen_recipe
 from jaxtag.simulation import SPLITS, Sample
 
 RADIUS = 1.5
@@ -24,6 +25,8 @@ class Run:
     folder: jaxtag.report.RunFolder
     options: argparse.Namespace
     taggers: dict[str, jaxtag.Tagger] = field(default_factory=dict)
+    """The paper's four."""
+    modern: dict[str, jaxtag.Tagger] = field(default_factory=dict)
 
     def simulate(self, requests: list[jaxtag.simulation.Request]) -> list[jaxtag.data.JetTable]:
         return simulate_with(self.options, requests)
@@ -44,7 +47,13 @@ class Run:
         }
 
     def train(
-        self, name: str, tagger: jaxtag.Tagger, *, jets: int | None = None, seeds: int = 1
+        self,
+        name: str,
+        tagger: jaxtag.Tagger,
+        *,
+        jets: int | None = None,
+        seeds: int = 1,
+        recipe: jaxtag.training.Recipe | None = None,
     ) -> list[jaxtag.Tagger]:
         """The folder's taggers of this name, one per seed. Any that it lacks are trained, on ``jets`` per class."""
 
@@ -54,9 +63,20 @@ class Run:
                 samples=self.folder.settings["samples"]
             )
             return untrained.fit_seeds(
-                train, self.data["validation"], recipe=self.preset.recipe, **settings
+                train, self.data["validation"], recipe=recipe or self.preset.recipe, **settings
             )
 
         return self.folder.taggers(
             name, [(self.samples[0].seed + repeat) % 2**32 for repeat in range(seeds)], fit
         )
+
+    def train_modern(
+        self, model: str, name: str = "", *, jets: int | None = None, seeds: int = 1, **changes: Any
+    ) -> list[jaxtag.Tagger]:
+        """`train` for a model from beyond the paper, with its own recipe."""
+        window = self.samples[0].pt
+        typical = jaxtag.typical.Typical((window.low + window.high) / 2, RADIUS, towers=True)
+        recipe = jaxtag.default_recipe(model, 2 * (jets or self.preset.jets["train"]))
+        recipe = replace(chosen_recipe(self.options, recipe), **changes)
+        tagger = jaxtag.defaults.tagger_for(model, typical)
+        return self.train(name or model, tagger, jets=jets, seeds=seeds, recipe=recipe)

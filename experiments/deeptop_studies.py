@@ -16,6 +16,7 @@ PAPER_WINDOW = PtWindow(350, 450)
 SHIFTED_MASSES = (130.0, 150.0, 200.0, 220.0)
 HARDENING = 0.1
 SEEDS = 4
+SIZE_FRACTIONS, FEWEST_JETS = (64, 16, 4, 1), 10
 
 
 def image_mass(run: Run) -> jaxtag.report.Section:
@@ -139,11 +140,40 @@ def energy_scale(run: Run) -> jaxtag.report.Section:
     return jaxtag.studies.energy_scale_section(taggers, run.data["validation"], run.data["test"])
 
 
+def training_size(run: Run) -> jaxtag.report.Section:
+    """Beyond the paper: how far more jets, and newer models, take the rejection."""
+    most, recipe = run.preset.jets["train"], run.preset.recipe
+    series: dict[str, list[jaxtag.Tagger]] = {"deeptop_minimal": [], "pfn": [], "transformer": []}
+    for name, taggers in series.items():
+        for part in SIZE_FRACTIONS:
+            jets = max(most // part, FEWEST_JETS)
+            file = (
+                name if name in run.taggers | run.modern and part == 1 else f"studies/{name}-{jets}"
+            )
+            if name in run.taggers:
+                longer = replace(recipe, epochs=recipe.epochs * (2 if part > 4 else 1))
+                taggers += run.train(file, run.taggers[name], jets=jets, recipe=longer)
+            else:
+                taggers += run.train_modern(name, file, jets=jets)
+    (short,) = run.train_modern("transformer", "studies/transformer-one-epoch", epochs=1)
+    return jaxtag.studies.training_size_section(series, run.data["test"], {"transformer": short})
+
+
 def _with_inputs(tagger: jaxtag.Tagger, **changes: float) -> jaxtag.Tagger:
     return jaxtag.Tagger(replace(tagger.inputs, **changes), tagger.model)  # type: ignore[type-var]
 
 
 STUDIES: dict[str, Callable[[Run], jaxtag.report.Section]] = {
     study.__name__.replace("_", "-"): study
-    for study in (image_mass, scan, activations, pearson, learned, signals, cutoff, energy_scale)
+    for study in (
+        image_mass,
+        scan,
+        activations,
+        pearson,
+        learned,
+        signals,
+        cutoff,
+        energy_scale,
+        training_size,
+    )
 }

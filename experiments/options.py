@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +75,10 @@ def departures_section(
 
 
 def add_seeds_section(
-    folder: jaxtag.report.RunFolder, seeds: int, build: Callable[[], jaxtag.report.Section]
+    folder: jaxtag.report.RunFolder,
+    seeds: int,
+    build: Callable[[], jaxtag.report.Section],
+    added: Sequence[str] = (),
 ) -> dict[str, Any]:
     """The section for the most seeds that the run has had, if more than one; and its part of ``metrics.json``."""
     most = max(
@@ -85,6 +88,6 @@ def add_seeds_section(
     )
     if most == 1:
         return {}
-    section = folder.section(f"seeds-{most}", build)
+    section = folder.section(f"seeds-{most}", build, added if most == seeds else ())
     print_table(section["table"])
     return {"seeds": section["numbers"]}

@@ -1,6 +1,7 @@
 from . import bdt as bdt
 from . import clustering as clustering
 from . import data as data
+from . import defaults as defaults
 from . import devices as devices
 from . import images as images
 from . import inputs as inputs
@@ -14,6 +15,7 @@ from . import simulation as simulation
 from . import studies as studies
 from . import substructure as substructure
 from . import training as training
+from . import typical as typical
 from .defaults import default_recipe as default_recipe
 from .defaults import default_tagger as default_tagger
 from .errors import JaxtagError as JaxtagError

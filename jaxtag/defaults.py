@@ -1,112 +1,116 @@
 """A tagger and a recipe that suit the jets at hand, without tuning."""
 
-from typing import Any
-
-import numpy as np
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from jaxtag.bdt import XGBoost
 from jaxtag.data.spool import Spool
 from jaxtag.errors import JaxtagError
-from jaxtag.inputs import FeatureInputs, ImageInputs, ParticleImageInputs, SequenceInputs
+from jaxtag.inputs import (
+    AlignedImageInputs,
+    FeatureInputs,
+    ImageInputs,
+    ParticleImageInputs,
+    SequenceInputs,
+    SetInputs,
+)
 from jaxtag.inputs.features import HEPTOPTAGGER, QUARK_GLUON, SOFTDROP
-from jaxtag.inputs.particles import has_only_charges
 from jaxtag.jets import Jets
-from jaxtag.models import FCN, GRU, ConvNet
+from jaxtag.model_names import MODELS
+from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer
 from jaxtag.tagger import Tagger
 from jaxtag.training import Recipe
+from jaxtag.typical import Typical
 
-MODELS = ("convnet", "fcn", "gru", "bdt")
-USUAL_RADII = np.array([0.2, 0.4, 0.5, 0.6, 0.8, 1.0, 1.2, 1.5, 2.0])
-JETS_TO_JUDGE = 4096
 DEEPTOP_RADIUS, FAT_RADIUS = 1.5, 0.8
 PT_UNITS_PER_JET = 400  # about 1 GeV for the papers' jets
-JETS_TO_SEE, FEWEST_EPOCHS = 400_000, 4
-MOST_EPOCHS = {
-    "convnet": 8,
-    "fcn": 15,
-    "gru": 30,
-}  # beyond these, small samples are learned by heart
+SET_PT_UNIT = 5  # of those: about a usual constituent's
+FEWEST_EPOCHS = 4
 
 
-def _some(jets: Jets | Spool) -> Jets:
-    """Enough to judge by, from all over."""
-    if isinstance(jets, Spool):
-        return next(jets.blocks(JETS_TO_JUDGE, seed=(0,)))[1]
-    return jets[:: len(jets) // JETS_TO_JUDGE + 1]
+class Plan(NamedTuple):
+    """Epochs show a network so many jets, within limits. Beyond the most, it learns a small sample by heart."""
+
+    most_epochs: int
+    jets_to_see: int = 400_000
+    algorithm: Any = "adam"
+    learning_rate: float = 0.003
+    weight_decay: float = 0.05
+    batch_size: int = 64
 
 
-def typical_pt_and_radius(jets: Jets | Spool) -> tuple[float, float]:
-    """The median scalar pT, and the usual jet radius nearest to how far constituents reach."""
-    jets = _some(jets)
-    pt, eta, phi = (np.asarray(x, float) for x in (jets.pt, jets.eta, jets.phi))
-    filled = pt.any(axis=1)
-    if not filled.any():
-        raise JaxtagError("the jets have no constituents")
-    pt, eta, phi = (np.where(pt != 0, x, 0)[filled] for x in (pt, eta, phi))
-    turn = np.exp(1j * phi)
-    centre = (pt * eta).sum(axis=1, keepdims=True) / pt.sum(axis=1, keepdims=True)
-    reach = np.hypot(
-        eta - centre, np.angle(turn * (pt * turn).sum(axis=1, keepdims=True).conj())
-    ) * (pt != 0)
-    radius = USUAL_RADII[np.abs(USUAL_RADII - np.quantile(reach.max(axis=1), 0.75)).argmin()]
-    return float(np.median(pt.sum(axis=1))), float(radius)
+PLANS = {
+    "bdt": Plan(4),
+    "convnet": Plan(8),
+    "fcn": Plan(15),
+    "gru": Plan(30),
+    "wide_convnet": Plan(5, algorithm="muon", learning_rate=0.004),
+    "pfn": Plan(16, 10_000_000, "muon", 0.006, 0.1, 256),
+    "efn": Plan(16, 10_000_000, "muon", 0.006, 0.1, 256),
+    "transformer": Plan(10, 10_000_000, "muon", 0.006, 0.1, 128),
+    "large_transformer": Plan(8, 10_000_000, "muon", 0.002, 0.1, 128),
+}
+
+
+def _require_known(model: str) -> None:
+    if model not in MODELS:
+        raise JaxtagError(f"unknown model {model!r}: choose from {', '.join(MODELS)}")
 
 
 def default_tagger(model: str, jets: Jets | Spool, radius: float | None = None) -> Tagger:
     """An untrained tagger whose images and units follow the jets' radius and pT. It uses types if they have them."""
-    if model not in MODELS:
-        raise JaxtagError(f"unknown model {model!r}: choose from {', '.join(MODELS)}")
+    _require_known(model)
     if radius is not None and not 0 < radius < 10:
         raise JaxtagError(f"the jet radius must be between 0 and 10, not {radius}")
-    jets = _some(jets)
-    pt, found_radius = typical_pt_and_radius(jets)
-    radius = radius or found_radius
-    types: Any = "charge" if has_only_charges(jets) else jets.pid is not None
-    shared: dict[str, Any] = {
-        "scale": float(f"{pt / PT_UNITS_PER_JET:.2g}"),
-        "logarithmic": True,
-        "mirror": True,
-    }
-    taggers = {
-        "convnet": Tagger(ImageInputs(zoom=DEEPTOP_RADIUS / radius, **shared), ConvNet()),
-        "fcn": Tagger(
+    typical = Typical.of(jets)
+    return tagger_for(model, typical._replace(radius=radius or typical.radius))
+
+
+def tagger_for(model: str, typical: Typical) -> Tagger:
+    """`default_tagger` for jets that are known in advance."""
+    pt, radius, types, towers = typical
+    scale = float(f"{pt / PT_UNITS_PER_JET:.2g}")
+    shared: dict[str, Any] = {"scale": scale, "logarithmic": True, "mirror": True}
+    sets = SetInputs(
+        scale=SET_PT_UNIT * scale, angle_scale=radius / 3, types=types, towers=towers, mirror=True
+    )
+    parts: dict[str, Any] = {
+        "convnet": (ImageInputs(zoom=DEEPTOP_RADIUS / radius, **shared), ConvNet()),
+        "fcn": (
             ParticleImageInputs(half_width=radius, types=types, **shared),
             FCN((16, 32, 32, 16), momentum=0.9),
         ),
-        "gru": Tagger(
+        "gru": (
             SequenceInputs(length=None, angle_scale=radius / 4, types=types, **shared),
             GRU(128, 128, dropout=0.0, momentum=0.9),
         ),
-        "bdt": Tagger(
-            FeatureInputs(_features(radius, types), radius), XGBoost(300, 4, 0.05, candidates=0)
+        "bdt": (FeatureInputs(_features(typical), radius), XGBoost(300, 4, 0.05, candidates=0)),
+        "wide_convnet": (
+            AlignedImageInputs(size=32, half_width=radius, scale=3 * scale, towers=towers),
+            ConvNet(kernels=16),
         ),
+        "pfn": (sets, PFN()),
+        "efn": (replace(sets, types=False), PFN(energy_flow=True)),
+        "transformer": (sets, Transformer()),
+        "large_transformer": (sets, Transformer(width=128, heads=8, blocks=6)),
     }
-    return taggers[model].with_provenance(radius=radius, typical_pt=round(pt, 1))
+    return Tagger(*parts[model]).with_provenance(radius=radius, typical_pt=round(pt, 1))
 
 
-def _features(radius: float, types: bool) -> tuple[str, ...]:
-    shapes = tuple(name for name in QUARK_GLUON if types or not name.startswith("n_"))
-    return (
-        *SOFTDROP,
-        "tau1",
-        "tau4",
-        "n_sd",
-        "z_g",
-        "r_g",
-        *shapes,
-        *(HEPTOPTAGGER if radius >= FAT_RADIUS else ()),
-    )
+def _features(typical: Typical) -> tuple[str, ...]:
+    shapes = tuple(name for name in QUARK_GLUON if typical.types or not name.startswith("n_"))
+    tops = HEPTOPTAGGER if typical.radius >= FAT_RADIUS else ()
+    return (*SOFTDROP, "tau1", "tau4", "n_sd", "z_g", "r_g", *shapes, *tops)
 
 
 def default_recipe(model: str, jets: int) -> Recipe:
-    """Adam, with more epochs for fewer training jets, and larger batches for more."""
+    """More epochs for fewer training jets, and larger batches for more."""
+    _require_known(model)
+    plan, wanted = PLANS[model], round(PLANS[model].jets_to_see / max(jets, 1))
     return Recipe(
-        epochs=min(
-            max(round(JETS_TO_SEE / max(jets, 1)), FEWEST_EPOCHS),
-            MOST_EPOCHS.get(model, FEWEST_EPOCHS),
-        ),
-        batch_size=64 if jets < 100_000 else 128 if jets < 1_000_000 else 256,
-        learning_rate=0.003,
-        weight_decay=0.05,
-        algorithm="adam",
+        epochs=min(max(wanted, FEWEST_EPOCHS), plan.most_epochs),
+        batch_size=plan.batch_size * (1 if jets < 100_000 else 2 if jets < 1_000_000 else 4),
+        learning_rate=plan.learning_rate,
+        weight_decay=plan.weight_decay,
+        algorithm=plan.algorithm,
     )

@@ -13,9 +13,8 @@ from jaxtag.files import PathLike
 from jaxtag.labelled import Labelled
 
 VALIDATION_SHARE = 0.1
-GOLDEN = np.uint64(
-    0x9E3779B97F4A7C15
-)  # 2⁶⁴ over the golden ratio, whose multiples spread most evenly
+# 2⁶⁴ over the golden ratio, whose multiples spread most evenly.
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 BACKGROUND_CLASS = "QCD"
 
 

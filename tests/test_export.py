@@ -7,8 +7,14 @@ import onnxruntime
 import pytest
 
 from jaxtag import JaxtagError, Tagger, export_onnx
-from jaxtag.inputs import ImageInputs, ParticleImageInputs, SequenceInputs
-from jaxtag.models import FCN, GRU, ConvNet
+from jaxtag.inputs import (
+    AlignedImageInputs,
+    ImageInputs,
+    ParticleImageInputs,
+    SequenceInputs,
+    SetInputs,
+)
+from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer
 
 TAGGERS = {
     "convnet": Tagger(
@@ -19,6 +25,9 @@ TAGGERS = {
     "gru sequence": Tagger(
         SequenceInputs(length=20, types=False, scale=30.0), GRU(6, 8, output="sequence")
     ),
+    "aligned convnet": Tagger(AlignedImageInputs(size=16, half_width=0.4), ConvNet()),
+    "efn": Tagger(SetInputs(types=False, angle_scale=0.1), PFN((16, 32), (8,), energy_flow=True)),
+    "transformer": Tagger(SetInputs(towers=True), Transformer(16, 2, 2, (8,))),
 }
 
 

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from jaxtag import JaxtagError, Jets
-from jaxtag.defaults import default_tagger, typical_pt_and_radius
+from jaxtag.defaults import default_tagger
 from jaxtag.images import drop_soft_pixels, image_mass, mass_by_step, pixelate, preprocess
 from jaxtag.inputs import ImageInputs, ParticleImageInputs, SequenceInputs
 from jaxtag.models import Step
 from jaxtag.particle_types import UNKNOWN_CHARGED, charge_sign
 from jaxtag.substructure import features
+from jaxtag.typical import Typical
 
 STEP = Step(jnp.arange(40), jax.random.key(0))
 
@@ -138,7 +139,7 @@ def test_image_mass_is_that_of_the_pixel_centres(fat):
 
 def test_the_radius_is_judged_from_the_constituents(fat, pf):
     wider = replace(pf.jets, eta=2 * pf.jets.eta, phi=2 * pf.jets.phi)
-    assert [typical_pt_and_radius(jets)[1] for jets in (pf.jets, wider, fat.jets)] == [
+    assert [Typical.of(jets).radius for jets in (pf.jets, wider, fat.jets)] == [
         0.4,
         0.8,
         1.5,

@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import pytest
 
 from jaxtag import Jets, clustering, images, substructure
-from jaxtag.defaults import MODELS, default_recipe, default_tagger
+from jaxtag.defaults import default_recipe, default_tagger
 from jaxtag.inputs.features import QUARK_GLUON, SOFTDROP
+from jaxtag.model_names import MODELS
 from jaxtag.substructure.table import FEATURES
 from jaxtag.training import Examples
 from jaxtag.training.epoch import Learner, initial_state, train_on
@@ -63,7 +64,9 @@ def test_kernels_lower_with_their_products_at_the_highest_precision(name, platfo
 
 
 @pytest.mark.parametrize("platform", ["tpu", "cuda"])
-@pytest.mark.parametrize("model", [name for name in MODELS if name != "bdt"])
+@pytest.mark.parametrize(
+    "model", [name for name in MODELS if name not in ("bdt", "large_transformer")]
+)
 def test_training_lowers_without_the_cpu_kernels(model, platform, pf):
     tagger = default_tagger(model, pf.jets)
     examples = Examples(tagger.inputs.encode(pf.jets[:100]), pf.labels[:100])

@@ -19,6 +19,7 @@ from jaxtag.cli.training_options import (
 )
 from jaxtag.errors import JaxtagError
 from jaxtag.files import checksum, fingerprint
+from jaxtag.model_names import MODELS
 
 if TYPE_CHECKING:
     from jaxtag.data import Reader
@@ -51,9 +52,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--model",
-        choices=("convnet", "fcn", "gru", "bdt"),
+        choices=MODELS,
         default="convnet",
-        help="default: %(default)s",
+        metavar="NAME",
+        help="one of %(choices)s (default: %(default)s)",
     )
     add("--radius", type=float, metavar="R", help="default: judged from the constituents")
     add_recipe_arguments(parser, "default: to suit the number of jets")
@@ -107,9 +109,8 @@ def run(options: argparse.Namespace) -> None:
         ", ".join(map(str, reader.paths())),
     )
     seeds = training_seeds(options)
-    chosen_recipe(
-        options, default_recipe(options.model, 1)
-    )  # refuses bad values before any file is read
+    # This refuses bad values before any file is read.
+    chosen_recipe(options, default_recipe(options.model, 1))
     cache_compilations()
 
     train, validation = _load(options, reader, output.parent)

@@ -46,6 +46,11 @@ def pixelate(jet: Jets, quantity: Quantity = "et") -> Pixels:
     return Pixels(row, wrap_columns(column), et if quantity == "et" else et * cosh)
 
 
+def at_tower_centres(jet: Jets) -> Jets:
+    row, column, _ = pixelate(jet)
+    return replace(jet, eta=(row + 0.5) * ETA_STEP, phi=(column + 0.5) * PHI_STEP)
+
+
 def magnify(jet: Jets, quantity: Quantity, zoom: float) -> Pixels:
     """`pixelate` on a grid ``zoom`` times finer, with a pixel centred on the jet's axis."""
     eta, phi = offsets_from_axis(jet)

@@ -1,7 +1,7 @@
 """Images that are made from particles on the device, without a calorimeter's grid."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -9,13 +9,11 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
-from jaxtag.batching import map_jets, per_slot
 from jaxtag.deposit import deposit
 from jaxtag.errors import JaxtagError
 from jaxtag.inputs.base import in_units
-from jaxtag.inputs.particles import ALIGNED_OFFSETS, FromParticles, Particles, sorted_particles
+from jaxtag.inputs.particles import ALIGNED_OFFSETS, FromParticles, Particles
 from jaxtag.jets import Jets
-from jaxtag.kinematics import principal_offsets
 from jaxtag.models import Step
 from jaxtag.particle_types import TYPES
 
@@ -75,7 +73,7 @@ class ParticleImageInputs(_Pixelated):
             f"Indexed [η, φ, channel], over ±{self.half_width:g} about the axis of the "
             "summed momentum. The channels are "
             f"the summed pT and then the number of particles{kinds}. A sum of x GeV is given as "
-            f"{in_units(self.scale, self.logarithmic)}."
+            f"{in_units(self.scale, self.logarithmic)}.{self._explain_towers()}"
         )
 
 
@@ -86,6 +84,7 @@ class AlignedImageInputs(_Pixelated):
     half_width: float = 1.5
     types: Literal[False] = False
     logarithmic: bool = True
+    aligned: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -93,9 +92,6 @@ class AlignedImageInputs(_Pixelated):
             raise JaxtagError(
                 "aligned images have one channel and one orientation: no types or mirror"
             )
-
-    def _particles(self, jets: Jets) -> Particles:
-        return map_jets(_aligned, replace(jets, pid=None))
 
     def expand(
         self, encoded: Particles, step: Step | None = None
@@ -105,11 +101,5 @@ class AlignedImageInputs(_Pixelated):
     def explain(self) -> str:
         return (
             f"Summed pT over ±{self.half_width:g}, indexed by the two aligned offsets. {ALIGNED_OFFSETS} "
-            f"A sum of x GeV is given as {in_units(self.scale, self.logarithmic)}."
+            f"A sum of x GeV is given as {in_units(self.scale, self.logarithmic)}.{self._explain_towers()}"
         )
-
-
-def _aligned(jet: Jets) -> Particles:
-    particles = sorted_particles(jet, as_hadrons=False)
-    along, across = (x * (particles.pt > 0) for x in principal_offsets(*particles[:3]))
-    return Particles(*map(per_slot, particles._replace(eta=along, phi=across)))

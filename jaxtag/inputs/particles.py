@@ -1,7 +1,7 @@
 """What the inputs share that are built from particles on the device."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +11,10 @@ from jaxtyping import Float, Int
 
 from jaxtag.batching import map_jets, per_slot
 from jaxtag.errors import JaxtagError
+from jaxtag.images.pixels import ETA_STEP, PHI_STEP, at_tower_centres
 from jaxtag.inputs.base import Inputs, mirrored
 from jaxtag.jets import Jets
-from jaxtag.kinematics import offsets_from_axis
+from jaxtag.kinematics import offsets_from_axis, principal_offsets
 from jaxtag.models import Step
 from jaxtag.particle_types import TYPES, UNKNOWN_CHARGED, charge_sign, particle_type
 
@@ -38,17 +39,17 @@ def has_only_charges(jets: Jets) -> bool:
     return jets.pid is not None and bool(np.any(np.abs(jets.pid) == UNKNOWN_CHARGED))
 
 
-def sorted_particles(jet: Jets, *, as_hadrons: bool) -> Particles:
+def _particles(jet: Jets, *, as_hadrons: bool, towers: bool, aligned: bool) -> Particles:
+    jet = at_tower_centres(jet) if towers else jet
     pt, (eta, phi) = jnp.asarray(jet.pt), offsets_from_axis(jet)
     pid = jnp.zeros(pt.shape, jnp.int32) if jet.pid is None else jnp.where(pt == 0, 0, jet.pid)
     pid = UNKNOWN_CHARGED * charge_sign(pid) if as_hadrons else pid
     order, eta, phi, pid = jax.lax.sort((-pt, eta, phi, pid), num_keys=3)
     kind = (particle_type(pid) * (order != 0) * (jet.pid is not None)).astype(jnp.int8)
-    return Particles(jnp.abs(order), eta, phi, charge_sign(pid).astype(jnp.int8), kind)
-
-
-def _particles(jet: Jets, *, as_hadrons: bool) -> Particles:
-    return Particles(*map(per_slot, sorted_particles(jet, as_hadrons=as_hadrons)))
+    pt, charge = jnp.abs(order), charge_sign(pid).astype(jnp.int8)
+    if aligned:
+        eta, phi = (x * (pt > 0) for x in principal_offsets(pt, eta, phi))
+    return Particles(*map(per_slot, (pt, eta, phi, charge, kind)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +62,9 @@ class FromParticles(Inputs):
     """Whether that pT, x, becomes log(1 + x)."""
     mirror: bool = False
     """Whether training mirrors jets at random."""
+    towers: bool = False
+    """Whether constituents move to the centres of DeepTop's towers, within which a simulated one lies at random."""
+    aligned: ClassVar[bool] = False
 
     @property
     def needs_types(self) -> bool:
@@ -82,6 +86,8 @@ class FromParticles(Inputs):
             _particles,
             jets if self.types else replace(jets, pid=None),
             as_hadrons=self.types == "charge",
+            towers=self.towers,
+            aligned=self.aligned,
         )
 
     def _type_names(self) -> str:
@@ -96,6 +102,10 @@ class FromParticles(Inputs):
         return f"; the charge; and 1 or 0 for each of the types {self._type_names()}" * bool(
             self.types
         )
+
+    def _explain_towers(self) -> str:
+        grid = f"{ETA_STEP:g} × {PHI_STEP:.6g}, with a corner at η = φ = 0"
+        return f" Constituents first move to the centres of cells of {grid}." * self.towers
 
     def _width(self, most_constituents: int) -> int:
         return max(most_constituents + -most_constituents % WIDTH_STEP, WIDTH_STEP)

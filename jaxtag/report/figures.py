@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from jaxtag.metrics import Roc
 from jaxtag.report.labels import plain
-from jaxtag.report.style import colours, panels
+from jaxtag.report.style import colours, panels, wrapped_panels
 
 LARGEST_RELATIVE_ERROR = 0.5  # a curve ends where too few background jets pass to measure it
 
@@ -59,7 +59,7 @@ def score_distributions(
     weights: Any = None,
 ) -> Figure:
     weights = np.ones(len(signal)) if weights is None else np.asarray(weights)
-    figure, axes = panels(len(scores), size=(3.6, 3.4), sharey=True)
+    figure, axes = wrapped_panels(len(scores), size=(3.6, 3.4), sharey=True)
     for ax, (name, values) in zip(axes, scores.items(), strict=True):
         bins = {"bins": 25, "range": (0, 1), "density": True, "color": colours(scores)[name]}
         ax.hist(

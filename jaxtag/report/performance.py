@@ -73,9 +73,15 @@ def training_section(
     caption = "A dot marks the epoch of lowest validation loss, whose weights are kept."
     return Section(
         "Training",
-        table=[["Tagger", "Training jets", "Seconds", "Epoch kept"]]
+        table=[["Tagger", "Parameters", "Training jets", "Seconds", "Epoch kept"]]
         + [
-            [name, f"{r['train_jets']:,}", f"{r['seconds']:.0f}", kept(r)]
+            [
+                name,
+                f"{taggers[name].parameter_count():,}",
+                f"{r['train_jets']:,}",
+                f"{r['seconds']:.0f}",
+                kept(r),
+            ]
             for name, r in records.items()
         ],
         figures={"learning_curves": (figures.learning_curves(networks), caption)}

@@ -100,10 +100,15 @@ class RunFolder:
     def _section_path(self, name: str) -> Path:
         return self.path / "sections" / f"{name}.json"
 
-    def section(self, name: str, build: Callable[[], Section]) -> dict[str, Any]:
-        """Add a section to the report, building it only if it is new, and return what is stored."""
+    def section(
+        self, name: str, build: Callable[[], Section], added: Sequence[str] = ()
+    ) -> dict[str, Any]:
+        """Add a section to the report, and return what is stored.
+
+        It is built only if it is new, or if it lacks some of the taggers ``added`` to the run.
+        """
         path = self._section_path(name)
-        if not path.exists():
+        if not path.exists() or set(added) - set(_read_json(path).get("added", ())):
             section = build()
             for stem, (figure, _) in section.figures.items():
                 for kind in ("png", "pdf"):
@@ -112,7 +117,7 @@ class RunFolder:
                     write_atomically(self.path / f"{stem}.{kind}", picture.getvalue())
             captions = {stem: caption for stem, (_, caption) in section.figures.items()}
             make_writable_folder(path.parent)
-            _write_json(path, vars(section) | {"figures": captions})
+            _write_json(path, vars(section) | {"figures": captions, "added": list(added)})
         self.sections.pop(name, None)  # the report follows the order of the latest calls
         self.sections[name] = _read_json(path)
         return self.sections[name]

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, BLACK, GREY = "#E69F00", "#56B4E9", "#000000", "#999999"
+WINE = "#882255"  # Tol's
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK, GREY)
 TAGGER_COLOURS = {
     "deeptop_minimal": BLUE,
@@ -20,7 +21,13 @@ TAGGER_COLOURS = {
     "bdt": GREEN,
     "fcn": BLUE,
     "gru": VERMILION,
+    "wide_convnet": SKY,
+    "pfn": ORANGE,
+    "efn": GREY,
+    "transformer": BLACK,
+    "large_transformer": WINE,
 }
+MOST_COLUMNS = 4
 DIVERGING = colormaps["RdBu_r"]
 # For stages of one process, which may lie on one another.
 SEQUENCE: tuple[dict[str, Any], ...] = (
@@ -33,7 +40,7 @@ SEQUENCE: tuple[dict[str, Any], ...] = (
 
 
 def colours(taggers: Iterable[str]) -> dict[str, str]:
-    """A colour for each. The papers' taggers have the same one in every figure."""
+    """A colour for each. jaxtag's own taggers have the same one in every figure."""
     names = list(dict.fromkeys(taggers))
     known = {
         name: TAGGER_COLOURS[key]
@@ -55,3 +62,14 @@ def panels(
         ax.xaxis.label.set_size(12)
         ax.yaxis.label.set_size(12)
     return figure, axes
+
+
+def wrapped_panels(
+    count: int, size: tuple[float, float], **shared: Any
+) -> tuple[Figure, list[Any]]:
+    """`panels` in as many rows as are needed to stay legible."""
+    rows = -(-count // MOST_COLUMNS)
+    figure, axes = panels(-(-count // rows), rows, size, **shared)
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]

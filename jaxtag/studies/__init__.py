@@ -14,6 +14,7 @@ from jaxtag.studies.pearson import pearson_section, pixel_correlation
 from jaxtag.studies.response import performance_under
 from jaxtag.studies.scan import architectures, scan_section
 from jaxtag.studies.signals import efficiencies, signals_section
+from jaxtag.studies.training_size import training_size_section
 
 __all__ = [
     "activations_section",
@@ -33,4 +34,5 @@ __all__ = [
     "scale_energy",
     "scan_section",
     "signals_section",
+    "training_size_section",
 ]

@@ -1,0 +1,61 @@
+"""Rejection against the number of training jets, and against the time that training took."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jaxtag.labelled import Labelled
+from jaxtag.report import Section
+from jaxtag.report.labels import plain
+from jaxtag.report.performance import summary_numbers
+from jaxtag.report.style import colours, panels
+from jaxtag.tagger import Tagger
+
+
+def training_size_section(
+    series: Mapping[str, Sequence[Tagger]], test: Labelled, single_epoch: Mapping[str, Tagger]
+) -> Section:
+    """Each series is one model, trained on ever more jets. ``single_epoch`` has short trainings of some."""
+    rows: list[list[str]] = []
+
+    def measured(name: str, tagger: Tagger) -> dict[str, float]:
+        roc, record = test.roc(tagger.score(test.jets)), tagger.provenance
+        cost = [f"{record['train_jets']:,}", f"{record['seconds']:.0f}"]
+        rows.append([name, *cost, str(roc.auc()), str(roc.rejection(0.5))])
+        return {key: record[key] for key in ("train_jets", "seconds")} | summary_numbers(roc)
+
+    curves = {name: [measured(name, x) for x in taggers] for name, taggers in series.items()}
+    short = {name: measured(f"{name}, one epoch", x) for name, x in single_epoch.items()}
+    best = max(curves, key=lambda name: curves[name][-1]["auc"])
+    fewer, most = curves[best][-2:]
+    return Section(
+        "Training size",
+        [
+            f"From {fewer['train_jets']:,} to {most['train_jets']:,} training jets, the R50 of {best} goes "
+            f"from {fewer['rejection_50']:.1f} to {most['rejection_50']:.1f}.",
+            f"All are measured on the same {len(test.jets):,} test jets. Seconds include preprocessing and compilation.",
+        ],
+        [["Tagger", "Training jets", "Seconds", "AUC", "R50"], *rows],
+        {"training_size": (_figure(curves, short), "A star is a single epoch on all the jets.")},
+        {"series": curves, "single_epoch": short},
+    )
+
+
+def _figure(curves: Mapping[str, Sequence[Any]], short: Mapping[str, Any]) -> Any:
+    (figure, axes), palette = panels(2, sharey=True), colours([*curves, *short])
+
+    def draw(ax: Any, key: str, name: str, points: Sequence[Any], **line: Any) -> None:
+        keys = (key, "rejection_50", "rejection_50_error")
+        ax.errorbar(*([x[k] for x in points] for k in keys), color=palette[name], **line)
+
+    for ax, key, label in zip(
+        axes, ("train_jets", "seconds"), ("Training jets", "Training time [s]"), strict=True
+    ):
+        for name, points in curves.items():
+            draw(ax, key, name, points, marker="o", label=plain(name))
+        ax.set(xscale="log", xlabel=label)
+        ax.grid(visible=True, alpha=0.25)
+    for name, point in short.items():
+        draw(axes[1], "seconds", name, [point], marker="*", markersize=13)
+    axes[0].set_ylabel(r"Rejection $1/\epsilon_B$ at $\epsilon_S$ = 50%")
+    axes[0].legend(frameon=False)
+    return figure
