@@ -44,13 +44,11 @@ class Job(NamedTuple):
         learner = Learner(
             self.tagger.model, self.tagger.inputs, self.recipe(), self.jets, all_devices()
         )
-        return (
-            learner,
-            examples,
-            initial_state(
-                learner, jax.random.key(0)[None], jax.tree.map(lambda x: x[:1], examples.inputs)
-            ),
-        )
+        one_jet = jax.tree.map(lambda x: x[:1], examples.inputs)
+        state = initial_state(learner, jax.random.key(0)[None], one_jet)
+        # With biases of exactly 0, blank pixels lie on ReLU's kink, where any slope is as right as another.
+        params = jax.tree.map(lambda x: x + 0.01 * (x.ndim == 2), state.params)
+        return learner, examples, state._replace(params=params)
 
     def first_weights(self) -> dict[str, Any]:
         return jax.tree.map(lambda x: np.array(x[0]), self.start()[2].weights())

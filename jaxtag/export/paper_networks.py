@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxtag.export.graph import INPUT, Graph, Shape
 from jaxtag.models import FCN, GRU, ConvNet
-from jaxtag.models.convnet import PADDING
+from jaxtag.ops.conv_stack import PADDING
 from jaxtag.particle_types import TYPES
 
 

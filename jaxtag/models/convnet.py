@@ -1,5 +1,8 @@
 """The DeepTop ConvNet (arXiv:1701.08784, section 2.2)."""
 
+from itertools import chain
+from typing import Any
+
 import flax.linen as nn
 from jax import Array
 from jaxtyping import Float
@@ -7,27 +10,16 @@ from jaxtyping import Float
 from jaxtag.errors import JaxtagError
 from jaxtag.models.layers import dense_relu, glorot, recorded, require_positive
 from jaxtag.models.step import Step
-from jaxtag.ops.conv import conv_relu
-from jaxtag.ops.pool import max_pool
-
-PADDING = 1
+from jaxtag.ops.conv_stack import PADDING, Conv, conv_stack, layer_outputs
 
 
-class ConvLayer(nn.Module):
-    """Zero padding, convolution and ReLU. The parameters are laid out as in ``nn.Conv``."""
-
-    kernels: int
-    size: int
+class ConvWeights(nn.Module):
+    """One layer's parameters, laid out as in ``nn.Conv``."""
 
     @nn.compact
-    def __call__(
-        self, x: Float[Array, "batch channels height width"]
-    ) -> Float[Array, "batch kernels out_height out_width"]:
-        kernel = self.param(
-            "kernel", glorot, (self.size, self.size, x.shape[1], self.kernels), x.dtype
-        )
-        bias = self.param("bias", nn.initializers.zeros, (self.kernels,), x.dtype)
-        return conv_relu(x, kernel, bias, PADDING)
+    def __call__(self, size: int, channels: int, kernels: int, dtype: Any) -> Conv:
+        kernel = self.param("kernel", glorot, (size, size, channels, kernels), dtype)
+        return Conv(kernel, self.param("bias", nn.initializers.zeros, (kernels,), dtype))
 
 
 class ConvNet(nn.Module):
@@ -76,14 +68,19 @@ class ConvNet(nn.Module):
     ) -> Float[Array, "batch 2"]:
         """The logits of background and signal."""
         self.check(min(images.shape[1:]))
-        x = images[:, None]
-        for block in range(self.blocks):
-            if block and self.pool_size:
-                x = max_pool(x, self.pool_size)
-            for layer in range(self.layers_per_block):
-                name = f"conv_{block}_{layer}"
-                x = recorded(self, name, ConvLayer(self.kernels, self.kernel_size, name=name)(x))
-        x = x.reshape(len(x), -1)
+        names = [
+            [f"conv_{i}_{j}" for j in range(self.layers_per_block)] for i in range(self.blocks)
+        ]
+
+        def weights(name: str) -> Conv:
+            channels = 1 if name == names[0][0] else self.kernels
+            return ConvWeights(name=name)(self.kernel_size, channels, self.kernels, images.dtype)
+
+        stack = (images, tuple(tuple(map(weights, block)) for block in names), self.pool_size or 1)
+        if self.is_mutable_collection("intermediates"):
+            for name, maps in zip(chain(*names), layer_outputs(*stack), strict=True):
+                recorded(self, name, maps)
+        x = conv_stack(*stack).reshape(len(images), -1)
         for layer in range(self.dense_layers):
             x = dense_relu(self, x, self.dense_nodes, f"dense_{layer}")
         return nn.Dense(2, kernel_init=glorot, name="output")(x)

@@ -3,8 +3,7 @@
 A particle's first features are `SHARE`, `ETA`, `PHI` and `LOG_PT`. Padding has a share of 0, and may lie anywhere.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -110,9 +109,4 @@ def set_sums(x: Sets, weights: SetWeights) -> Sums:
     jax.eval_shape(portable_set_sums, x, weights)  # refuses shapes that do not fit
     if not sets.serves(x, weights):
         return portable_set_sums(x, weights)
-    leaves, structure = jax.tree.flatten((x, weights))
-
-    def on_leaves(work: Callable[[Sets, SetWeights], Sums]) -> Callable[..., Any]:
-        return lambda *leaves: work(*jax.tree.unflatten(structure, leaves))
-
-    return lower(on_leaves(portable_set_sums), on_leaves(sets.set_sums), *leaves)
+    return lower(portable_set_sums, sets.set_sums, x, weights)

@@ -32,9 +32,8 @@ def layer_outputs(tagger: Tagger, jets: Jets) -> dict[str, np.ndarray]:
     _, found = tagger.model.apply(
         variables(tagger.weights), tagger.inputs(jets), mutable="intermediates"
     )
-    return {
-        name.removeprefix("after_"): np.asarray(x) for name, (x,) in found["intermediates"].items()
-    }
+    layers = {name: x for name, (x,) in found["intermediates"].items() if name.startswith("after_")}
+    return {name.removeprefix("after_"): np.asarray(x) for name, x in layers.items()}
 
 
 def mean_activation_difference(

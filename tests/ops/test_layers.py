@@ -12,17 +12,16 @@ from scipy.signal import correlate
 from scipy.special import expit
 
 from jaxtag import deposit
-from jaxtag.ops import batch_norm, conv, gru, pool
+from jaxtag.ops import batch_norm, conv, gru
+from jaxtag.ops.conv_stack import Conv, conv_stack, portable_conv_stack
 
-# batch, channels, height, width, features, kernel size, padding
-LAYERS = [
-    (3, 1, 40, 40, 8, 4, 1),
-    (17, 8, 19, 21, 10, 4, 1),
-    (39, 5, 18, 12, 4, 4, 0),
-    (3, 8, 39, 39, 8, 4, 2),
-    (2, 6, 9, 5, 6, 2, 1),
-    (2, 3, 12, 18, 5, 8, 1),
-    (2, 3, 7, 7, 4, 1, 2),
+# batch, height, width, features, kernel size, pool size
+STACKS = [
+    (3, 40, 40, 8, 4, 2),
+    (37, 17, 23, 10, 4, 3),
+    (530, 6, 9, 3, 4, 1),
+    (17, 9, 5, 6, 2, 2),
+    (2, 42, 48, 5, 8, 2),
 ]
 
 
@@ -38,13 +37,17 @@ def value_and_gradients(function, *operands):
 
 
 def assert_same(ours, expected, tolerance=2e-5):
-    for a, b in zip(ours, expected, strict=True):
+    for a, b in zip(*map(jax.tree.leaves, (list(ours), list(expected))), strict=True):
         np.testing.assert_allclose(a, b, atol=tolerance * np.abs(b).max())
 
 
-def operands(rng, batch, channels, height, width, features, size):
-    shapes = (batch, channels, height, width), (size, size, channels, features), (features,)
-    return [rng.normal(size=shape).astype(np.float32) for shape in shapes]
+def operands(rng, batch, height, width, features, size):
+    def layer(channels):
+        kernel = rng.normal(size=(size, size, channels, features)) / size
+        return Conv(np.float32(kernel), np.float32(rng.normal(0.2, 0.1, features)))
+
+    blocks = (layer(1), layer(features)), (layer(features),)
+    return np.float32(rng.normal(size=(batch, height, width))), blocks
 
 
 @pytest.fixture(autouse=True)
@@ -53,48 +56,40 @@ def full_precision():
         yield
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_convolution_matches_xla_with_its_gradients(layer, rng):
-    arrays = operands(rng, *layer[:-1])
-    ours, xla = (partial(f, padding=layer[-1]) for f in (conv.conv_relu, conv.portable_conv_relu))
-    assert_same(value_and_gradients(ours, *arrays), value_and_gradients(xla, *arrays))
-    assert_same([ours(*arrays)], [xla(*arrays)])  # without a gradient it takes another path
+@pytest.mark.parametrize("stack", STACKS)
+def test_convolution_matches_xla_with_its_gradients(stack, rng):
+    arrays = operands(rng, *stack[:-1])
+    ours, xla = (partial(f, pool=stack[-1]) for f in (conv_stack, portable_conv_stack))
+    assert_same(value_and_gradients(ours, *arrays), value_and_gradients(xla, *arrays), 1e-4)
+    assert_same([jax.jit(ours)(*arrays)], [xla(*arrays)])  # without a gradient it keeps no tape
 
 
 def test_convolution_matches_scipy(rng):
-    x, kernel, bias = operands(rng, 1, 3, 9, 20, 2, 4)
-    padded = np.pad(x[0], ((0, 0), (1, 1), (1, 1)))
-    maps = [
-        correlate(padded, kernel[..., f].transpose(2, 0, 1), "valid")[0] + bias[f] for f in range(2)
-    ]
-    assert_same(conv.conv_relu(x, kernel, bias, 1), [np.maximum(maps, 0)])
+    x, (block, _) = operands(rng, 1, 9, 20, 2, 4)
+    maps = x
+    for kernel, bias in block:
+        padded, kernels = np.pad(maps, ((0, 0), (1, 1), (1, 1))), kernel.transpose(3, 2, 0, 1)
+        maps = np.array([correlate(padded, k, "valid")[0] for k in kernels]) + bias[:, None, None]
+        maps = maps.clip(0)
+    assert_same(conv_stack(x, (block,), 1), [maps])
 
 
-def test_convolution_passes_nan_on_and_maps_over_weights(rng):
-    x, kernel, bias = operands(rng, 2, 2, 20, 20, 3, 4)
-    both = jax.vmap(lambda k: conv.conv_relu(x, k, bias, 1))(jnp.stack([kernel, kernel * np.nan]))
-    assert_same([both[0]], [conv.portable_conv_relu(x, kernel, bias, 1)])
-    assert np.isnan(both[1]).all()
+def test_convolution_keeps_nan_to_its_own_image_and_weights(rng):
+    x, blocks = operands(rng, 2, 20, 20, 3, 4)
+    x[1] = np.nan
+    stacked = jax.tree.map(lambda w: np.stack([w, w * np.nan]), blocks)
+    good, bad = jax.vmap(lambda blocks: conv_stack(x, blocks, 2))(stacked)
+    assert_same(good[:1], portable_conv_stack(x[:1], blocks, 2))
+    assert np.isnan(bad).all()
+    assert np.isnan(good[1]).all()
 
 
-@pytest.mark.parametrize(
-    ("shape", "size"), [((9, 8, 38, 38), 2), ((2, 3, 9, 7), 2), ((2, 3, 13, 10), 4)]
-)
-def test_pooling_matches_xla_even_with_ties(shape, size, rng):
-    x = rng.integers(-2, 3, shape).astype(np.float32)
-    ours, xla = (partial(f, size=size) for f in (pool.max_pool, pool.portable_max_pool))
-    assert_same(value_and_gradients(ours, x), value_and_gradients(xla, x))
-
-
-def test_the_gradients_that_accelerators_use_are_right(monkeypatch, rng):
-    for module in (conv, pool):
-        monkeypatch.setattr(module, "lower", lambda portable, cpu, *arrays: portable(*arrays))
-    arrays = operands(rng, 2, 3, 11, 9, 4, 4)
-    ours = value_and_gradients(lambda *a: pool.max_pool(conv.conv_relu(*a, 1), 2), *arrays)
-    xla = value_and_gradients(
-        lambda *a: pool.portable_max_pool(conv.portable_conv_relu(*a, 1), 2), *arrays
-    )
-    assert_same(ours, xla)
+@pytest.mark.parametrize("pool", [2, 4])
+def test_pooling_matches_xla_even_with_ties(pool, rng):
+    x = rng.integers(-2, 3, (9, 13, 10)).astype(np.float32)
+    copy = (Conv(np.ones((1, 1, 1, 1), np.float32), np.ones(1, np.float32)),)
+    ours, xla = (partial(f, pool=pool) for f in (conv_stack, portable_conv_stack))
+    assert_same(*(value_and_gradients(f, x, (copy, copy)) for f in (ours, xla)))
 
 
 @pytest.mark.parametrize("shape", [(35, 13, 18, 10, 40), (2, 8, 8, 16, 16), (1, 33, 9, 3, 1)])

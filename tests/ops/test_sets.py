@@ -35,7 +35,7 @@ def random_weights(model, x, rng):
         (Transformer(48, 3, 3), (19, 37, 9)),
     ],
 )
-def test_the_cpu_kernel_gives_the_portable_sums_and_gradients(model, shape, rng):
+def test_the_cpu_kernel_matches_xla_with_its_gradients(model, shape, rng):
     x = particles(rng, *shape)
     weights = random_weights(model, x, rng)
 

@@ -147,3 +147,8 @@ class Kernel:
     ) -> Any:
         invoke = jax.ffi.ffi_call(self.name, results, vmap_method=vmap_method)
         return invoke(np.int32(tasks), *operands)
+
+
+def sum_of_tasks(parts: jax.Array) -> jax.Array:
+    """The sum over the first axis, in one pass. XLA's own reduction is far slower there."""
+    return sum(parts[1:], parts[0])

@@ -14,7 +14,7 @@ from jaxtyping import Int
 from numba import carray
 
 from jaxtag.ops.cpu import simd
-from jaxtag.ops.cpu.bridge import Address, Kernel, compiled, flat, operand, result
+from jaxtag.ops.cpu.bridge import Address, Kernel, compiled, flat, operand, result, sum_of_tasks
 from jaxtag.ops.cpu.elementary import sigmoid
 from jaxtag.ops.cpu.memory import CACHE_LINE, aligned_zeros
 from jaxtag.ops.cpu.products import PANEL, multiply
@@ -248,7 +248,7 @@ def _backward(saved: Any, d_final: Array) -> tuple[Array | None, ...]:
     )
     results = tuple(jax.ShapeDtypeStruct(shape, x.dtype) for shape in shapes)
     parts = _gru_backward(results, lengths, tape, _panels(weights.T), d_final, tasks=tasks)
-    d_input_weights, d_panels = (sum(part[1:], part[0]) for part in parts)
+    d_input_weights, d_panels = map(sum_of_tasks, parts)
     # Training needs no gradient of the inputs, and XLA then drops this.
     (dx,) = jax.vjp(lambda x: portable_final_state(lengths, x, input_weights, weights), x)[1](
         d_final

@@ -14,8 +14,15 @@ def round_up(value: int, multiple: int) -> int:
 
 
 @compiled
-def aligned_zeros(size: int) -> Float[np.ndarray, " size"]:
-    """Zeros that start on a cache line."""
-    memory = np.zeros(size + CACHE_LINE, np.float32)
+def aligned_empty(size: int) -> Float[np.ndarray, " size"]:
+    """Memory that starts on a cache line."""
+    memory = np.empty(size + CACHE_LINE, np.float32)
     start = -np.int64(memory.ctypes.data) // 4 % CACHE_LINE
     return memory[start : start + size]
+
+
+@compiled
+def aligned_zeros(size: int) -> Float[np.ndarray, " size"]:
+    memory = aligned_empty(size)
+    memory[:] = 0
+    return memory

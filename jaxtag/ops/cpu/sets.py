@@ -23,9 +23,10 @@ from jaxtag.ops.cpu.bridge import (
     inlined,
     operand,
     result,
+    sum_of_tasks,
 )
 from jaxtag.ops.cpu.memory import CACHE_LINE, aligned_zeros, round_up
-from jaxtag.ops.cpu.planes import add_up, add_weight_gradient
+from jaxtag.ops.cpu.planes import add_weight_gradient
 from jaxtag.ops.cpu.products import FEW_ROWS, Flat, Matrix
 from jaxtag.ops.cpu.set_stages import (
     ATTEND,
@@ -51,7 +52,7 @@ from jaxtag.ops.sets import (
     portable_set_sums,
 )
 
-JETS_PER_TASK, MOST_TASKS = 16, 64
+JETS_PER_TASK, MOST_TASKS = 16, 32
 WIDTH_MULTIPLE = 16  # whole vectors on every processor
 
 # The weights begin with the pairs' layer and then their logits.
@@ -236,13 +237,11 @@ def _pairs_backward(
         _planes(work.planes, PAIR_FEATURES, count),
         _planes(gradients.planes, PAIR_FEATURES, count),
     )
-    values, first, plane = d_planes = _planes(gradients.planes, PAIR_PLANES, count)
+    d_planes = _planes(gradients.planes, PAIR_PLANES, count)
     pairs = count * lanes_for(count)
     for node in range(PAIR_NODES):
         offsets[node] = nodes[1] + node * nodes[2]
-    add_weight_gradient(
-        d_logits, values, first, plane, round_up(work.heads, ROWS), pairs, work.planes, offsets
-    )
+    add_weight_gradient(d_logits, d_planes, round_up(work.heads, ROWS), pairs, work.planes, offsets)
     logits = rows.by_rows((work.weights, np.int64(LOGITS), work.heads))
     rows.plain_product(d_nodes, logits, d_planes, (np.int64(PAIR_NODES), work.heads, pairs), False)
     attention.pair_layer_backward(
@@ -298,7 +297,9 @@ def _sets_backward(frame: Address, task: int, tasks: int) -> int:
     for head in range(work.heads):
         for node in range(PAIR_NODES):
             at = (head * len(offsets) + node) * LANES
-            gradients.weights[LOGITS + node * work.heads + head] = add_up(d_logits[at : at + LANES])
+            gradients.weights[LOGITS + node * work.heads + head] = simd.total(
+                simd.load(d_logits, at)
+            )
     return 0
 
 
@@ -335,7 +336,7 @@ def _gradients(saved: Any, d_sums: Sums) -> tuple[Sets | None, SetWeights]:
     parts = jax.ShapeDtypeStruct((tasks, len(program.row)), x.dtype)
     tables = (program.stages, program.gradient_stages())
     parts = _sets_backward(parts, x, program.row, *tables, d_sums, tasks=tasks)
-    d_weights = program.unpack(parts.sum(axis=0))
+    d_weights = program.unpack(sum_of_tasks(parts))
     if marker is None:
         return None, d_weights
     return jax.vjp(partial(portable_set_sums, weights=weights), x)[1](d_sums)[0], d_weights

@@ -13,7 +13,7 @@ from jax import Array
 from numba import carray
 
 from jaxtag.ops.cpu import simd
-from jaxtag.ops.cpu.bridge import Address, Kernel, flat, inlined, operand, result
+from jaxtag.ops.cpu.bridge import Address, Kernel, flat, inlined, operand, result, sum_of_tasks
 from jaxtag.ops.cpu.memory import CACHE_LINE, aligned_zeros
 from jaxtag.ops.cpu.products import PANEL, Flat, multiply
 from jaxtag.ops.cpu.simd import LANES
@@ -230,7 +230,7 @@ def _backward(saved: Any, dy: Array) -> tuple[Array | None, Array]:
     shapes = (x.shape if need_dx else (0,), (tasks, *weights.shape))
     results = tuple(jax.ShapeDtypeStruct(shape, x.dtype) for shape in shapes)
     dx, parts = _winograd_backward(results, x, weights.swapaxes(1, 2), dy, tasks=tasks)
-    return dx if need_dx else None, sum(parts[1:], parts[0])
+    return dx if need_dx else None, sum_of_tasks(parts)
 
 
 _convolve.defvjp(_forward, _backward, symbolic_zeros=True)

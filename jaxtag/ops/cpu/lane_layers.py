@@ -1,0 +1,317 @@
+"""Convolution, pooling and their gradients, for as many images at once as a vector has lanes.
+
+Each pixel is one vector, so every load is whole and aligned, whatever the size of the image.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxtag.ops.conv_stack import PADDING
+from jaxtag.ops.cpu import simd
+from jaxtag.ops.cpu.bridge import borrowing, inlined
+from jaxtag.ops.cpu.planes import add_weight_gradient, correlate
+from jaxtag.ops.cpu.products import PANEL, Flat, multiply
+from jaxtag.ops.cpu.rows import plain_product
+from jaxtag.ops.cpu.simd import LANES
+from jaxtag.ops.cpu.tiles import COLUMNS, SLACK
+from jaxtag.ops.cpu.toom_cook import OUTPUTS, transforms
+
+# Winograd's algorithm takes 49 products for 4 × 4 outputs of a 4 × 4 kernel, in place of 256.
+TAPS = 4
+TILE = OUTPUTS + TAPS - 1
+PLACES, LINE = TILE * TILE, TILE * LANES
+(
+    FILTER,
+    transform_input,
+    transform_output,
+    transpose_output,
+    transpose_input,
+    add_transpose_input,
+) = transforms(TAPS)
+FORWARD_TILES, BACKWARD_TILES = 2, 10  # at a time
+
+Offsets = Int[np.ndarray, " taps"]
+
+
+class Canvas(NamedTuple):
+    """Planes of pixels inside borders of zeros, which have room for the padding and for whole tiles."""
+
+    values: Flat
+    channels: int
+    height: int
+    width: int
+    row: int
+    """The stride between rows."""
+    plane: int
+
+
+@inlined
+def pixel(canvas: Canvas, channel: int, row: int, column: int) -> int:
+    return channel * canvas.plane + (row + PADDING) * canvas.row + (column + PADDING) * LANES
+
+
+@inlined
+def padded_taps(taps: int) -> int:
+    return -(-taps // COLUMNS) * COLUMNS
+
+
+@borrowing
+def clear(values: Flat, start: int, end: int) -> None:
+    for at in range(start, end, LANES):
+        simd.store(values, at, simd.splat(np.float32(0)))
+
+
+@borrowing
+def clear_borders(canvas: Canvas) -> None:
+    start = 0
+    for channel in range(canvas.channels):
+        for row in range(canvas.height):
+            clear(canvas.values, start, pixel(canvas, channel, row, 0))
+            start = pixel(canvas, channel, row, canvas.width)
+    clear(canvas.values, start, canvas.channels * canvas.plane)
+
+
+@borrowing
+def pool(y: Canvas, x: Canvas, size: int) -> None:
+    for channel in range(y.channels):
+        for row in range(y.height):
+            for column in range(y.width):
+                corner = pixel(x, channel, row * size, column * size)
+                best = simd.load(x.values, corner)
+                for i in range(size):
+                    for j in range(size):
+                        best = simd.maximum(
+                            best, simd.load(x.values, corner + i * x.row + j * LANES)
+                        )
+                simd.store(y.values, pixel(y, channel, row, column), best)
+
+
+@borrowing
+def pool_backward(dx: Flat, dy: Flat, y: Canvas, x: Canvas, size: int) -> None:
+    """The gradient goes to each patch's first largest pixel."""
+    for channel in range(y.channels):
+        for row in range(y.height):
+            for column in range(y.width):
+                own, corner = (
+                    pixel(y, channel, row, column),
+                    pixel(x, channel, row * size, column * size),
+                )
+                best, unspent = simd.load(y.values, own), simd.load(dy, own)
+                for i in range(size):
+                    for j in range(size):
+                        at = corner + i * x.row + j * LANES
+                        left = simd.zero_where_not_positive(unspent, best - simd.load(x.values, at))
+                        simd.store(dx, at, unspent - left)
+                        unspent = left
+
+
+@inlined
+def _tap_offsets(offsets: Offsets, x: Canvas, size: int) -> int:
+    taps = size * size * x.channels
+    for tap in range(padded_taps(taps)):
+        place, channel = divmod(tap % taps, x.channels)
+        offsets[tap] = channel * x.plane + place // size * x.row + place % size * LANES
+    return taps
+
+
+@borrowing
+def direct(y: Canvas, x: Canvas, size: int, weights: Flat, scratch: Flat, offsets: Offsets) -> None:
+    taps, length = _tap_offsets(offsets, x, size), y.width * LANES
+    for row in range(y.height):
+        correlate(
+            scratch,
+            length + SLACK,
+            length,
+            x.values[row * x.row :],
+            offsets[:taps],
+            weights,
+            y.channels,
+        )
+        for feature in range(y.channels):
+            to = pixel(y, feature, row, 0)
+            for at in range(0, length, LANES):
+                value = simd.load(scratch, feature * (length + SLACK) + at)
+                simd.store(y.values, to + at, simd.zero_where_not_positive(value, value))
+
+
+@borrowing
+def direct_backward(
+    sums: Flat,
+    dx: Flat,
+    dy: Flat,
+    y: Canvas,
+    x: Canvas,
+    size: int,
+    weights: Flat,
+    scratch: Flat,
+    offsets: Offsets,
+) -> None:
+    """``sums`` has the biases' gradients and then the kernel's, lane by lane. An empty ``dx`` is skipped."""
+    taps, length, features = _tap_offsets(offsets, x, size), y.width * LANES, y.channels
+    gated = (scratch, np.int64(0), length + LANES)
+    for row in range(y.height):
+        for feature in range(features):
+            start, d_bias = pixel(y, feature, row, 0), simd.load(sums, feature * LANES)
+            for at in range(0, length, LANES):
+                value = simd.zero_where_not_positive(
+                    simd.load(dy, start + at), simd.load(y.values, start + at)
+                )
+                simd.store(scratch, feature * gated[2] + at, value)
+                d_bias = d_bias + value
+            simd.store(sums, feature * LANES, d_bias)
+        source = x.values[row * x.row :]
+        add_weight_gradient(
+            sums[features * LANES :], gated, features, length, source, offsets[: padded_taps(taps)]
+        )
+        for tap in range(0, taps if len(dx) else 0, x.channels):
+            target, own = (
+                (dx, row * x.row + offsets[tap], x.plane),
+                (weights, tap * features, features, np.int64(1)),
+            )
+            plain_product(target, own, gated, (x.channels, features, length), True)
+
+
+@inlined
+def _corner(tile: int, y: Canvas) -> tuple[int, int]:
+    down, across = divmod(tile, -(-y.width // OUTPUTS))
+    return down * OUTPUTS, across * OUTPUTS
+
+
+@inlined
+def _tiles(y: Canvas) -> int:
+    return (-(-y.height // OUTPUTS)) * (-(-y.width // OUTPUTS))
+
+
+@inlined
+def place_size(channels: int, tiles: int) -> int:
+    """The extra vector spreads the places over the cache's sets."""
+    return (channels * tiles + 1) * LANES
+
+
+@inlined
+def _transform_inputs(
+    places: Flat, tile: Flat, x: Canvas, y: Canvas, first: int, count: int
+) -> None:
+    size = place_size(x.channels, count)
+    for index in range(count):
+        row, column = _corner(first + index, y)
+        for channel in range(x.channels):
+            corner, to = (
+                pixel(x, channel, row - PADDING, column - PADDING),
+                (channel * count + index) * LANES,
+            )
+            for i in range(TILE):
+                transform_input(tile, i * LINE, LANES, x.values, corner + i * x.row, LANES)
+            for j in range(TILE):
+                transform_input(places, to + j * size, TILE * size, tile, j * LANES, LINE)
+
+
+@borrowing
+def tiled(y: Canvas, x: Canvas, weights: Flat, scratch: Flat) -> None:
+    """`direct` for a kernel of `TAPS`, whose weights come transformed."""
+    channels, features, tile, inputs = x.channels, y.channels, scratch, scratch[PLACES * LANES :]
+    outputs = inputs[PLACES * place_size(channels, FORWARD_TILES) :]
+    for first in range(0, _tiles(y), FORWARD_TILES):
+        count = min(FORWARD_TILES, _tiles(y) - first)
+        _transform_inputs(inputs, tile, x, y, first, count)
+        size, length = place_size(features, count), count * LANES
+        for place in range(PLACES):
+            multiply(
+                (outputs, place * size, length),
+                (weights, place * channels * features, 1, features),
+                (inputs, place * place_size(channels, count), length, PANEL),
+                (features, channels, length),
+                False,
+            )
+        for index in range(count):
+            row, column = _corner(first + index, y)
+            for feature in range(features):
+                at, corner = (feature * count + index) * LANES, pixel(y, feature, row, column)
+                for j in range(TILE):
+                    transform_output(tile, j * LANES, LINE, outputs, at + j * size, TILE * size)
+                bias = simd.splat(weights[PLACES * channels * features + feature])
+                for i in range(min(OUTPUTS, y.height - row)):
+                    transform_output(tile, i * LINE, LANES, tile, i * LINE, LANES)
+                    for j in range(OUTPUTS):
+                        value = simd.load(tile, i * LINE + j * LANES) + bias
+                        if column + j < y.width:
+                            simd.store(
+                                y.values,
+                                corner + i * y.row + j * LANES,
+                                simd.zero_where_not_positive(value, value),
+                            )
+
+
+@inlined
+def _transform_gradients(
+    places: Flat, tile: Flat, d_biases: Flat, dy: Flat, y: Canvas, first: int, count: int
+) -> None:
+    """Beyond the image ``y`` is 0, so ReLU stops whatever ``dy`` holds there."""
+    size = place_size(y.channels, count)
+    for index in range(count):
+        row, column = _corner(first + index, y)
+        for feature in range(y.channels):
+            corner, d_bias = pixel(y, feature, row, column), simd.load(d_biases, feature * LANES)
+            for i in range(OUTPUTS):
+                for j in range(OUTPUTS):
+                    at = corner + i * y.row + j * LANES
+                    value = simd.zero_where_not_positive(simd.load(dy, at), simd.load(y.values, at))
+                    simd.store(tile, i * LINE + j * LANES, value)
+                    d_bias = d_bias + value
+                transpose_output(tile, i * LINE, LANES, tile, i * LINE, LANES)
+            simd.store(d_biases, feature * LANES, d_bias)
+            to = (feature * count + index) * LANES
+            for j in range(TILE):
+                transpose_output(places, to + j * size, TILE * size, tile, j * LANES, LINE)
+
+
+@borrowing
+def tiled_backward(
+    sums: Flat,
+    dx: Flat,
+    dy: Flat,
+    y: Canvas,
+    x: Canvas,
+    weights: Flat,
+    scratch: Flat,
+    offsets: Offsets,
+) -> None:
+    """`direct_backward` for `tiled`, with a kernel's sums for each place."""
+    channels, features, tile, inputs = x.channels, y.channels, scratch, scratch[PLACES * LANES :]
+    outputs, own = (
+        inputs[PLACES * place_size(channels, BACKWARD_TILES) :],
+        offsets[: padded_taps(channels)],
+    )
+    for first in range(0, _tiles(y), BACKWARD_TILES):
+        count = min(BACKWARD_TILES, _tiles(y) - first)
+        _transform_inputs(inputs, tile, x, y, first, count)
+        _transform_gradients(outputs, tile, sums, dy, y, first, count)
+        size, length = place_size(channels, count), count * LANES
+        for channel in range(len(own)):
+            own[channel] = channel % channels * length
+        for place in range(PLACES):
+            gradient = (outputs, place * place_size(features, count), length)
+            at = (1 + place * len(own)) * features * LANES
+            add_weight_gradient(sums[at:], gradient, features, length, inputs[place * size :], own)
+            # The inputs' gradients take their place.
+            kernel = (weights, place * channels * features, features, np.int64(1))
+            plain_product(
+                (inputs, place * size, length),
+                kernel,
+                gradient,
+                (channels, features, length),
+                False,
+            )
+        for index in range(count):
+            row, column = _corner(first + index, y)
+            for channel in range(channels):
+                at, corner = (
+                    (channel * count + index) * LANES,
+                    pixel(x, channel, row - PADDING, column - PADDING),
+                )
+                for j in range(TILE):
+                    transpose_input(tile, j * LANES, LINE, inputs, at + j * size, TILE * size)
+                for i in range(TILE):
+                    add_transpose_input(dx, corner + i * x.row, LANES, tile, i * LINE, LANES)
