@@ -75,8 +75,9 @@ class _Trimmed(_Packed):
         logits = logits + torch.where(share > 0, 0, sets.FAR_BELOW)[:, None, None, None]
         for block, steering in enumerate(logits.unbind(1)):
             projected = normalised(h) @ own["query_key_value"][block].transpose(0, 1).flatten(1)
-            heads = projected.view(jets, slots, 3, -1, sets.HEAD_SIZE).permute(2, 0, 3, 1, 4)
-            mixed = functional.scaled_dot_product_attention(*heads, attn_mask=steering)
+            heads = projected.view(jets, slots, 3, -1, sets.HEAD_SIZE)
+            query, key, value = heads.permute(2, 0, 3, 1, 4)
+            mixed = functional.scaled_dot_product_attention(query, key, value, attn_mask=steering)
             h = h + mixed.transpose(1, 2).flatten(2) @ own["mix"][block]
             up = functional.linear(normalised(h), own["up"][block].T, own["up_bias"][block])
             h = h + up.relu_() @ own["down"][block]

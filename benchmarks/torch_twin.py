@@ -40,11 +40,11 @@ class Twin:
             layers = torch_networks.gru(weights, packed)
         else:
             layers = set_network(model, weights, compiled)
-        self.network: Any = nn.Sequential(*layers).to(DEVICE)
+        network: Any = nn.Sequential(*layers).to(DEVICE)
         if x.ndim == 4:
-            self.network.to(memory_format=torch.channels_last)
+            network.to(memory_format=torch.channels_last)
             x = x.contiguous(memory_format=torch.channels_last)
-        self.inputs, self.call = x, self.network
+        self.inputs, self.network, self.call = x, network, network
         if compiled and not isinstance(model, Transformer):  # which compiles its groups
             mode = "reduce-overhead" if DEVICE == "cuda" else None
             self.call = torch.compile(self.network, mode=mode)

@@ -89,15 +89,27 @@ def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbe
             return replace(like, values=np.zeros(jets.pt.shape, like.values.dtype))
         return np.empty((len(jets), *like.shape[1:]), like.dtype)
 
-    def run(rows: Int[np.ndarray, " rows"], shape: tuple[int, int]) -> None:
+    def gather(rows: Int[np.ndarray, " rows"], shape: tuple[int, int]) -> Jets:
         chunk = jax.tree.map(partial(_gather, rows, shape), jets)
         try:
             chunk.validate()
         except JaxtagError:
             jets.validate()  # to name the first bad jet by its place among all
             raise
-        parts = programs[shape].result()(replace(chunk, **omitted), numbers)
+        return replace(chunk, **omitted)
+
+    def keep(rows: Int[np.ndarray, " rows"], parts: Any) -> None:
         jax.tree.map(partial(_scatter, rows), results, parts, is_leaf=_is_per_slot)
+
+    def run(rows: Int[np.ndarray, " rows"], shape: tuple[int, int]) -> None:
+        chunk = gather(rows, shape)
+        keep(rows, programs[shape].result()(chunk, numbers))
+
+    if len(chunks) == 1:  # threads would cost more than the work
+        parts = _batched(kernel, settings, gather(*chunks[0]), numbers)
+        results = jax.tree.map(allocate, parts, is_leaf=_is_per_slot)
+        keep(chunks[0][0], parts)
+        return results
 
     # Threads compile one shape while the next is traced, and keep every core busy with small work.
     with ThreadPoolExecutor(min(cpu_count(), MOST_THREADS)) as threads:

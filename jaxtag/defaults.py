@@ -86,8 +86,8 @@ def tagger_for(model: str, typical: Typical) -> Tagger:
         ),
         "bdt": (FeatureInputs(_features(typical), radius), XGBoost(300, 4, 0.05, candidates=0)),
         "wide_convnet": (
-            AlignedImageInputs(size=32, half_width=radius, scale=3 * scale, towers=towers),
-            ConvNet(kernels=16),
+            AlignedImageInputs(size=37, half_width=radius, scale=8 * scale, towers=towers),
+            ConvNet(blocks=3, kernels=16),
         ),
         "pfn": (sets, PFN()),
         "efn": (replace(sets, types=False), PFN(energy_flow=True)),

@@ -113,7 +113,7 @@ class Tagger:
         checkpoint: PathLike | None = None,
         report: Report = silent,
     ) -> list["Tagger"]:
-        """`fit` for each seed. Networks train together, under ``vmap``."""
+        """`fit` for each seed. Networks share their inputs and one compiled program."""
         started = monotonic()
         if isinstance(self.model, Booster):
             loss_weights, table = (

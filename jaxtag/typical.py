@@ -60,6 +60,6 @@ def _are_towers(pt: Column, eta: Column, phi: Column) -> bool:
     def sharing(shift: float) -> int:
         row, column = np.floor(eta / ETA_STEP + shift), np.floor(phi / PHI_STEP + shift)
         cells = np.sort(np.where(pt != 0, row * PHI_CELLS + column % PHI_CELLS, np.nan), axis=1)
-        return np.count_nonzero(np.diff(cells, axis=1) == 0)
+        return int(np.count_nonzero(np.diff(cells, axis=1) == 0))
 
     return sharing(0.5) > TOWER_EVIDENCE * (sharing(0) + 1)

@@ -67,7 +67,8 @@ def test_kernels_lower_with_their_products_at_the_highest_precision(name, platfo
 @pytest.mark.parametrize(
     "model", [name for name in MODELS if name not in ("bdt", "large_transformer")]
 )
-def test_training_lowers_without_the_cpu_kernels(model, platform, pf):
+def test_training_lowers_without_the_cpu_kernels(model, platform, pf, monkeypatch):
+    monkeypatch.setattr("jaxtag.training.epoch.side_by_side", lambda: True)
     tagger = default_tagger(model, pf.jets)
     examples = Examples(tagger.inputs.encode(pf.jets[:100]), pf.labels[:100])
     learner = Learner(tagger.model, tagger.inputs, default_recipe(model, 100), 100, all_devices())

@@ -1,5 +1,9 @@
 """The steps that align one jet's image: maxima, shift, rotation and flip."""
 
+from collections.abc import Callable
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Int
@@ -7,6 +11,19 @@ from jaxtyping import Bool, Int
 from jaxtag.images.pixels import PHI_CELLS, Pixels, wrap_columns
 
 Index = Int[Array, ""]
+
+
+def _over_deposits(join: Any, term: Callable[..., Array], *columns: Array) -> Array:
+    """``term`` of each deposit, joined. A CPU does best with a loop, which keeps no table of all pairs."""
+
+    def loop(*columns: Array) -> Array:
+        start = 0 * columns[-1]
+        return jax.lax.scan(lambda x, own: (join(x, term(*own)), None), start, columns)[0]
+
+    def table(*columns: Array) -> Array:
+        return join.reduce(jax.vmap(term)(*columns))
+
+    return jax.lax.platform_dependent(*columns, cpu=loop, default=table)
 
 
 def find_maxima(pixels: Pixels, count: int = 3) -> Pixels:
@@ -17,10 +34,16 @@ def find_maxima(pixels: Pixels, count: int = 3) -> Pixels:
     """
     row, column = pixels.row, wrap_columns(pixels.column)
     cell = row * PHI_CELLS + column + PHI_CELLS // 2
-    value = jnp.where(cell[:, None] == cell[None, :], pixels.value[:, None], 0).sum(axis=0)
-    rows_apart, columns_apart = (jnp.abs(x[:, None] - x[None, :]) for x in (row, column))
-    adjacent = (rows_apart <= 1) & ((columns_apart <= 1) | (columns_apart == PHI_CELLS - 1))
-    peaks = jnp.where(value >= jnp.where(adjacent, value[:, None], 0).max(axis=0), value, 0)
+
+    def in_cell(other: Array, x: Array) -> Array:
+        return jnp.where(other == cell, x, 0)
+
+    def nearby(other_row: Array, other_column: Array, x: Array) -> Array:
+        rows, columns = jnp.abs(other_row - row), jnp.abs(other_column - column)
+        return jnp.where((rows <= 1) & ((columns <= 1) | (columns == PHI_CELLS - 1)), x, 0)
+
+    value = _over_deposits(jnp.add, in_cell, cell, pixels.value)
+    peaks = jnp.where(value >= _over_deposits(jnp.maximum, nearby, row, column, value), value, 0)
 
     cells, heights = [], []
     for _ in range(count):

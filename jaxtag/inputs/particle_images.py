@@ -58,7 +58,7 @@ class _Pixelated(FromParticles):
 
 @dataclass(frozen=True, kw_only=True)
 class ParticleImageInputs(_Pixelated):
-    """The FCN's images, about the jet's axis, indexed [η, φ, channel]: each type's summed pT, then each type's count."""
+    """Images about the jet's axis, indexed [η, φ, channel]: each type's summed pT, then each type's count."""
 
     def expand(
         self, encoded: Particles, step: Step | None = None

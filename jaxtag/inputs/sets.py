@@ -33,7 +33,8 @@ class SetInputs(FromParticles):
     def expand(
         self, encoded: Particles, step: Step | None = None
     ) -> Float[Array, "batch slots features"]:
-        pt, eta, phi, *_ = particles = self._augmented(encoded, step)
+        particles = self._augmented(encoded, step)
+        pt, eta, phi = map(jnp.asarray, particles[:3])
         along, across = (x / self.angle_scale for x in jax.vmap(principal_offsets)(pt, eta, phi))
         distance = jnp.sqrt(eta**2 + phi**2) / self.angle_scale
         columns = [

@@ -53,7 +53,7 @@ def conv_stack(images: Images, blocks: ConvBlocks, pool: int) -> Maps:
     from jaxtag.ops.cpu import conv_stack as cpu
 
     portable = partial(portable_conv_stack, pool=pool)
-    shapes = jax.eval_shape(lambda *x: list(layer_outputs(*x, pool)), images, blocks)
+    shapes = jax.eval_shape(lambda x, own: list(layer_outputs(x, own, pool)), images, blocks)
     square = all(x.kernel.shape[0] == x.kernel.shape[1] for block in blocks for x in block)
     if not square or not all(x.size for x in shapes):
         return portable(images, blocks)

@@ -32,7 +32,8 @@ def training_size_section(
         [
             f"From {fewer['train_jets']:,} to {most['train_jets']:,} training jets, the R50 of {best} goes "
             f"from {fewer['rejection_50']:.1f} to {most['rejection_50']:.1f}.",
-            f"All are measured on the same {len(test.jets):,} test jets. Seconds include preprocessing and compilation.",
+            f"All are measured on the same {len(test.jets):,} test jets. Seconds "
+            "include preprocessing and compilation.",
         ],
         [["Tagger", "Training jets", "Seconds", "AUC", "R50"], *rows],
         {"training_size": (_figure(curves, short), "A star is a single epoch on all the jets.")},

@@ -1,6 +1,6 @@
 """A pass over jets on the device, as one compiled program: shuffle, and scan over the steps.
 
-States, keys and losses have a leading axis of seeds, whose networks train side by side.
+States, keys and losses have a leading axis of seeds.
 """
 
 from collections.abc import Callable
@@ -62,9 +62,16 @@ def model_input(expander: Expander | None, encoded: Any, step: Step | None = Non
     return expander.expand(encoded, step) if expander else encoded
 
 
+def side_by_side() -> bool:
+    """Whether seeds train under ``vmap``. One network already fills a CPU, where several crowd its caches."""
+    return jax.default_backend() != "cpu"
+
+
 def _for_each_seed(work: Callable[..., Any], *arguments: Any) -> Any:
     if len(jax.tree.leaves(arguments)[0]) > 1:
-        return jax.vmap(work)(*arguments)
+        if side_by_side():
+            return jax.vmap(work)(*arguments)
+        return jax.lax.map(lambda own: work(*own), arguments)
     return jax.tree.map(lambda x: x[None], work(*jax.tree.map(lambda x: x[0], arguments)))
 
 

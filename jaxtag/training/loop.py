@@ -62,7 +62,7 @@ def fit(
     checkpoint: Path | None = None,
     report: Report = silent,
 ) -> list[Fit]:
-    """Train a network for each seed, side by side, on all devices.
+    """Train a network for each seed, on all devices.
 
     With a ``checkpoint`` file, a stopped run resumes to the same result.
     """

@@ -98,8 +98,11 @@ def test_the_first_step_of_rmsprop_is_keras_s(examples):
     np.testing.assert_allclose(np.abs(kernel), 0.001 / np.sqrt(1 - 0.9), rtol=1e-3)
 
 
-def test_seeds_trained_together_match_those_trained_alone(examples):
-    together = fit_seeds(LINEAR, RECIPE, examples, examples, seeds=[5, 6])
-    alone = [fit(LINEAR, RECIPE, examples, examples, seeds=[seed]) for seed in (5, 6)]
+@pytest.mark.parametrize("vmap", [False, True])
+def test_seeds_trained_together_match_those_trained_alone(examples, vmap, monkeypatch):
+    monkeypatch.setattr("jaxtag.training.epoch.side_by_side", lambda: vmap)
+    recipe = replace(RECIPE, epochs=4 + vmap)  # so that each way has its own program
+    together = fit_seeds(LINEAR, recipe, examples, examples, seeds=[5, 6])
+    alone = [fit(LINEAR, recipe, examples, examples, seeds=[seed]) for seed in (5, 6)]
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), together, alone)
     assert together[0].train_loss != together[1].train_loss

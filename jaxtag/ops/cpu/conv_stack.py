@@ -192,7 +192,8 @@ def _conv_stack_backward(frame: Address, task: int, tasks: int) -> int:
 
 def _program(shape: tuple[int, ...], blocks: ConvBlocks, pool: int) -> tuple[Stages, Array]:
     """The table of stages, and all weights in one row. Channels of zeros fill whole register tiles."""
-    table, pieces = [[IMAGE, 1, 1, *shape, 0]], []
+    table = [[IMAGE, 1, 1, *shape, 0]]
+    pieces: list[Array] = []
     for index, block in enumerate(blocks):
         if index and pool > 1:
             channels, height, width, _ = table[-1][CHANNELS:]
@@ -202,7 +203,9 @@ def _program(shape: tuple[int, ...], blocks: ConvBlocks, pool: int) -> tuple[Sta
             kind, spare = TILED if size == TAPS and channels > 1 else DIRECT, -len(bias) % ROWS
             kernel = jnp.pad(kernel, ((0, 0), (0, 0), (0, channels - kernel.shape[2]), (0, spare)))
             if kind == TILED:
-                kernel = np.kron(FILTER, FILTER).astype(np.float32) @ kernel.reshape(TAPS**2, -1)
+                kernel = jnp.asarray(np.kron(FILTER, FILTER), np.float32) @ kernel.reshape(
+                    TAPS**2, -1
+                )
             shrink, at = size - 1 - 2 * PADDING, sum(x.size for x in pieces)
             table.append([kind, size, len(bias) + spare, height - shrink, width - shrink, at])
             pieces += [kernel.ravel(), jnp.pad(bias, (0, spare))]

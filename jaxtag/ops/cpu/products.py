@@ -21,11 +21,11 @@ from jaxtag.ops.cpu.simd import (
 from jaxtag.ops.cpu.tiles import ROWS
 
 Flat = Float[np.ndarray, " elements"]
-Matrix = tuple[Flat, int, int]
+Matrix = tuple[Flat, Any, Any]
 """An array, the index of a matrix's first element, and the stride between its rows."""
 Shape = tuple[int, int, int]
 """A product's rows, depth and columns."""
-Strided = tuple[Flat, int, int, int]
+Strided = tuple[Flat, Any, Any, Any]
 """An array, the index of a matrix's first element, and two strides."""
 
 PANEL = 2 * LANES

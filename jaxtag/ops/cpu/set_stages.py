@@ -45,7 +45,8 @@ class Program:
         if not self.weights.blocks:
             return []
         count, inner, width = self.weights.blocks.mix.shape
-        hidden, stages = self.weights.blocks.down.shape[1], []
+        hidden = self.weights.blocks.down.shape[1]
+        stages: list[tuple[int, int, int]] = []
         widths = (width, 3 * inner, inner, width, width, hidden, width)
         for block in range(count):
             project, mix, up, down = self.starts[2:6] + block * np.diff(self.starts[2:7]) // count

@@ -1,7 +1,7 @@
 """`jaxtag.ops.sets.set_sums` and its weights' gradients, with no arithmetic on padding.
 
 One jet at a time goes through the whole network, in cache. The backward pass repeats the forward
-one, so nothing is kept between them.
+one, which costs less than keeping its values in memory.
 """
 
 from functools import partial
