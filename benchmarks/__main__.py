@@ -7,7 +7,7 @@ from importlib import import_module
 from benchmarks.harness import Case, Timing, peak_operations, run_case
 from jaxtag.cli.running import Parser, print_table
 
-SUITES = ("networks", "scan", "images", "substructure", "reading", "simulation")
+SUITES = ("networks", "commands", "scan", "images", "substructure", "reading", "simulation")
 HEADINGS = [
     "Work",
     "jaxtag",
@@ -22,22 +22,24 @@ HEADINGS = [
 
 def _row(case: Case, ours: Timing, peer: Timing | None, limit: float) -> list[str]:
     def rate(timing: Timing) -> str:
-        return f"{float(f'{case.items / timing.seconds:.3g}'):,.0f} {case.unit}/s"
+        return f"{float(f'{timing.rate:.3g}'):,.0f} {case.unit}/s"
 
     both = [ours, peer] if peer else [ours]
     comparison = ["not installed", "", ""]
     if peer:
-        ratio = peer.seconds / ours.seconds
-        spread = f" ± {ratio * (ours.spread**2 + peer.spread**2) ** 0.5:.2f}" if case.repeat else ""
+        ratio = ours.rate / peer.rate
+        spread = (
+            f" ± {ratio * (ours.spread**2 + peer.spread**2) ** 0.5:.2f}" if case.ours.repeat else ""
+        )
         comparison = [peer.name, rate(peer), f"{ratio:.2f}{spread}"]
     first = " / ".join(f"{timing.first_call:.2f}" for timing in both)
     return [
         case.name,
         rate(ours),
         *comparison,
-        f"{case.operations * case.items / ours.seconds / limit:.0%}" if case.operations else "",
+        f"{case.operations * ours.rate / limit:.0%}" if case.operations else "",
         first,
-        " / ".join(f"{timing.peak_bytes / 1e9:.1f}" for timing in both),
+        " / ".join(f"{timing.peak_bytes / 1e9:.1f}" for timing in both if timing.peak_bytes),
     ]
 
 

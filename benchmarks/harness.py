@@ -1,10 +1,11 @@
-"""Timing contenders on the same work, each in a fresh process, and checking that they agree."""
+"""Timing contenders on the same work, in other processes, and checking that they agree."""
 
 import resource
 import statistics
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -22,6 +23,11 @@ class Contender(NamedTuple):
     prepare: Callable[[], Any]
     """Puts the inputs in the contender's favourite form, untimed, and returns the work to time."""
     needs: str = "jaxtag"
+    items: int | None = None
+    """If not the case's."""
+    repeat: bool = True
+    fresh: bool = True
+    """Whether it gets a process of its own, without which its peak memory is unknown."""
 
 
 @dataclass(frozen=True)
@@ -33,20 +39,19 @@ class Case:
     agree: Callable[[Any, Any], bool] | None
     """Judges our first result against a peer's."""
     unit: str = "jets"
-    repeat: bool = True
     operations: float | None = None
     """Floating-point operations per item, if that is what limits the work."""
-    check: Contender | None = None
-    """A further comparison, untimed, whose ``prepare`` raises if it fails."""
+    before: Contender | None = None
+    """Its ``prepare`` runs first, to write files or to make a further check."""
 
 
 class Timing(NamedTuple):
     name: str
     first_call: float
-    seconds: float
+    rate: float
     spread: float
     """Half the interquartile range, over the median."""
-    peak_bytes: int
+    peak_bytes: int | None
     result: Any
 
 
@@ -60,31 +65,37 @@ def mostly_close(rtol: float, atol: Any, share: float = 0.995) -> Callable[[Any,
     return agree
 
 
+@cache
+def _shared_process(_: str) -> loky.ProcessPoolExecutor:
+    return loky.ProcessPoolExecutor(1)
+
+
+def _elsewhere(contender: Contender, work: Callable[..., Any], *arguments: Any) -> Any:
+    if not contender.fresh:
+        return _shared_process(contender.name).submit(work, *arguments).result()
+    with loky.ProcessPoolExecutor(1) as process:
+        return process.submit(work, *arguments).result()
+
+
 def run_case(case: Case) -> tuple[Timing, Timing | None]:
     """Our timing, and that of the fastest installed peer."""
-    timings = []
-    if case.check and find_spec(case.check.needs):
-        with loky.ProcessPoolExecutor(1) as process:
-            process.submit(case.check.prepare).result()
-    for contender in (case.ours, *case.peers):
-        if find_spec(contender.needs):
-            with loky.ProcessPoolExecutor(1) as process:
-                timings.append(process.submit(_time, contender, case.repeat).result())
-    ours, *peers = timings
+    if case.before and find_spec(case.before.needs):
+        _elsewhere(case.before, case.before.prepare)
+    ours, *peers = (
+        _elsewhere(contender, _time, contender, contender.items or case.items)
+        for contender in (case.ours, *case.peers)
+        if find_spec(contender.needs)
+    )
     for peer in peers:
         if case.agree and not case.agree(ours.result, peer.result):
             raise AssertionError(f"{case.name}: the results of jaxtag and {peer.name} differ")
-    return ours, min(peers, key=lambda peer: peer.seconds, default=None)
+    return ours, max(peers, key=lambda peer: peer.rate, default=None)
 
 
 def peak_operations() -> float:
     """The machine's limit: floating-point operations a second in a large float32 matrix product."""
-    with loky.ProcessPoolExecutor(1) as process:
-        return (
-            2
-            * PRODUCT_SIZE**3
-            / process.submit(_time, Contender("product", _product), True).result().seconds
-        )
+    product = Contender("product", _product)
+    return max(_elsewhere(product, _time, product, 2 * PRODUCT_SIZE**3).rate for _ in range(3))
 
 
 def _product() -> Work:
@@ -94,8 +105,8 @@ def _product() -> Work:
     return lambda: (matrix @ matrix).block_until_ready()
 
 
-def _time(contender: Contender, repeat: bool) -> Timing:
-    work = contender.prepare()
+def _time(contender: Contender, items: int) -> Timing:
+    work, repeat = contender.prepare(), contender.repeat
     started = perf_counter()
     result = work()
     first_call = perf_counter() - started
@@ -113,11 +124,17 @@ def _time(contender: Contender, repeat: bool) -> Timing:
     return Timing(
         contender.name,
         first_call,
-        median,
+        items / median,
         float(np.ptp(quartiles) / 2 / median),
-        bytes_of_max_rss(resource.getrusage(resource.RUSAGE_SELF)),
+        _peak_bytes(contender) if contender.fresh else None,
         result,
     )
+
+
+def _peak_bytes(contender: Contender) -> int:
+    """A command's memory is that of the process that it starts."""
+    whose = [resource.RUSAGE_SELF, *[resource.RUSAGE_CHILDREN] * (not contender.repeat)]
+    return max(bytes_of_max_rss(resource.getrusage(x)) for x in whose)
 
 
 def bytes_of_max_rss(usage: resource.struct_rusage) -> int:

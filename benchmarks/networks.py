@@ -16,7 +16,6 @@ from jaxtag.training import Examples, Recipe, predict
 from jaxtag.training.epoch import Learner, State, initial_state, train_on
 from jaxtag.training.sharding import all_devices
 
-SCORING_BATCHES = (128, 1000)
 CHECKED_JETS, GRADIENT_TOLERANCE = 64, 2e-3
 
 
@@ -75,7 +74,7 @@ def _our_scoring(job: Job) -> Work:
     )
 
 
-def torch_work(work: str, job: Job, **settings: Any) -> Work:
+def _torch(work: str, job: Job, **settings: Any) -> Work:
     from benchmarks.torch_twin import Twin
 
     jets, labels = job.data()
@@ -142,30 +141,29 @@ def _operations(tagger: jaxtag.Tagger) -> float:
     )
 
 
-def torch_modes(model: Any, *, compiled: bool = True) -> dict[str, dict[str, Any]]:
+def torch_peers(work: str, jobs: list[Job], *, compiled: bool = True) -> list[Contender]:
     """``torch.compile`` does not take PyTorch's GRU, whose two forms are packed and trimmed instead."""
-    if isinstance(model, GRU):
-        return {"PyTorch, packed": {}, "PyTorch, trimmed": {"packed": False}}
-    return {"PyTorch eager": {}} | ({"torch.compile": {"compiled": True}} if compiled else {})
+    modes: dict[str, dict[str, Any]] = {"PyTorch eager": {}}
+    if isinstance(jobs[0].tagger.model, GRU):
+        modes = {"PyTorch, packed": {}, "PyTorch, trimmed": {"packed": False}}
+    elif compiled:
+        modes["torch.compile"] = {"compiled": True}
+    return [
+        Contender(mode, partial(_torch, work, job, **settings), "torch")
+        for job in jobs
+        for mode, settings in modes.items()
+    ]
 
 
 def network_cases(
     name: str,
     tagger: jaxtag.Tagger,
     jets: int,
-    batch_sizes: tuple[int, ...],
     *,
     compiled: bool = True,
+    batch_sizes: tuple[int, ...] = (128, 1000),
 ) -> Iterator[Case]:
-    modes = torch_modes(tagger.model, compiled=compiled)
-
-    def peers(work: str, jobs: list[Job]) -> list[Contender]:
-        return [
-            Contender(mode, partial(torch_work, work, job, **x), "torch")
-            for job in jobs
-            for mode, x in modes.items()
-        ]
-
+    peers = partial(torch_peers, compiled=compiled)
     # The mean loss of the first epoch checks the outputs and the optimiser.
     # Over many more steps than these, training amplifies rounding past the tolerance.
     for size in batch_sizes:
@@ -178,11 +176,11 @@ def network_cases(
             peers("training", [job]),
             mostly_close(1e-3, 0),
             operations=3 * _operations(tagger),
-            check=Contender("gradients", partial(_check_gradients, tagger), "torch")
+            before=Contender("gradients", partial(_check_gradients, tagger), "torch")
             if size == batch_sizes[0]
             else None,
         )
-    jobs = [Job(tagger, jets, size) for size in SCORING_BATCHES[: len(batch_sizes)]]
+    jobs = [Job(tagger, jets, size) for size in batch_sizes]
     ours = Contender("jaxtag", partial(_our_scoring, jobs[0]))
     yield Case(
         f"{name} scoring",
@@ -195,12 +193,10 @@ def network_cases(
 
 
 def cases() -> Iterator[Case]:
-    yield from network_cases("ConvNet", jaxtag.Tagger(ImageInputs(), ConvNet()), 4000, (128, 1000))
-    yield from network_cases("FCN", jaxtag.Tagger(ParticleImageInputs(), FCN()), 1000, (128, 1000))
+    yield from network_cases("ConvNet", jaxtag.Tagger(ImageInputs(), ConvNet()), 4000)
+    yield from network_cases("FCN", jaxtag.Tagger(ParticleImageInputs(), FCN()), 1000)
     # Without dropout, so that both sides do the same sums.
-    yield from network_cases(
-        "GRU", jaxtag.Tagger(SequenceInputs(), GRU(dropout=0.0)), 1000, (128, 1000)
-    )
+    yield from network_cases("GRU", jaxtag.Tagger(SequenceInputs(), GRU(dropout=0.0)), 1000)
     towers = SetInputs(types=False)
-    yield from network_cases("PFN", jaxtag.Tagger(towers, PFN()), 8000, (128, 1000))
-    yield from network_cases("Transformer", jaxtag.Tagger(towers, Transformer()), 2000, (128, 1000))
+    yield from network_cases("PFN", jaxtag.Tagger(towers, PFN()), 8000)
+    yield from network_cases("Transformer", jaxtag.Tagger(towers, Transformer()), 2000)

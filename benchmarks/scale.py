@@ -7,9 +7,9 @@ from pathlib import Path
 import loky
 import numpy as np
 
-from benchmarks.command import run_python
 from benchmarks.files import WRITERS
 from benchmarks.inputs import flow_jets
+from benchmarks.startup import run_python
 from jaxtag.cli.running import print_table
 
 

@@ -1,6 +1,7 @@
 """The other architectures of DeepTop's scan, beside PyTorch."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import jaxtag
 from benchmarks.harness import Case
@@ -8,7 +9,13 @@ from benchmarks.networks import network_cases
 
 
 def cases() -> Iterator[Case]:
+    """To save time, contenders keep their process, and ``torch.compile`` sits out."""
     for name, model in list(jaxtag.studies.architectures().items())[1:]:
-        yield from network_cases(
-            name, jaxtag.Tagger(jaxtag.inputs.ImageInputs("full"), model), 2048, (128,)
-        )
+        tagger = jaxtag.Tagger(jaxtag.inputs.ImageInputs("full"), model)
+        for case in network_cases(name, tagger, 1024, compiled=False, batch_sizes=(128,)):
+            yield replace(
+                case,
+                ours=case.ours._replace(fresh=False),
+                peers=[peer._replace(fresh=False) for peer in case.peers],
+                before=case.before and case.before._replace(fresh=False),
+            )

@@ -66,10 +66,8 @@ def cases() -> Iterator[Case]:
     }
     for name, sample in samples.items():
         ours, peer = (
-            Contender("jaxtag", partial(_ours, sample)),
-            Contender("bare Pythia", partial(_pythia, sample)),
+            Contender("jaxtag", partial(_ours, sample), repeat=False),
+            Contender("bare Pythia", partial(_pythia, sample), repeat=False),
         )
         events = sum(shard.events for shard in _shards(sample))
-        yield Case(
-            name, events, ours, [peer], lambda a, b: bool(a == b), unit="events", repeat=False
-        )
+        yield Case(name, events, ours, [peer], lambda a, b: bool(a == b), unit="events")

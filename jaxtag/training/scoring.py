@@ -9,19 +9,30 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Float
+from loky import cpu_count
 
-from jaxtag.models import variables
+from jaxtag.models import FCN, GRU, variables
 from jaxtag.training.epoch import Expander, Weights, model_input
 
-# Jets in a batch, and batches in a call. A CPU's batch fits its cache, and a call reuses its memory.
-CPU_SHAPE, ACCELERATOR_SHAPE = (128, 8), (4096, 1)
+CPU_CALL, ACCELERATOR_CALL = 1024, 4096  # jets
+CPU_BATCH, MAPS_PER_CORE = 256, 8
+
+
+def _call_shape(model: nn.Module) -> tuple[int, int]:
+    """The jets in a batch, and the batches in a call, which reuse its memory."""
+    if jax.default_backend() != "cpu":
+        return ACCELERATOR_CALL, 1
+    # The FCN's maps should stay in cache, and the GRU groups jets of one length.
+    sizes = {FCN: min(MAPS_PER_CORE * cpu_count(), CPU_BATCH), GRU: CPU_CALL}
+    size = sizes.get(type(model), CPU_BATCH)
+    return size, CPU_CALL // size
 
 
 def predict(
     model: nn.Module, weights: Weights, inputs: Any, expander: Expander | None = None
 ) -> Float[np.ndarray, " jets"]:
     """The signal probability of each row of the inputs. One shape is compiled."""
-    size, count = CPU_SHAPE if jax.default_backend() == "cpu" else ACCELERATOR_SHAPE
+    size, count = _call_shape(model)
     jets, devices = len(jax.tree.leaves(inputs)[0]), jax.local_devices()
     starts = range(0, max(jets, 1), size * count)
     copies = [jax.device_put(weights, device) for device in devices[: len(starts)]]

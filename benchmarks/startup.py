@@ -1,4 +1,4 @@
-"""``python -m benchmarks.command``: whole processes on 100 and on a million jets, twice each.
+"""``python -m benchmarks.startup``: whole processes on 100 and on a million jets, twice each.
 
 It times ``jaxtag features`` and a script that calls ``features``, from start to exit, for the six
 BDT inputs. The first run has no compiled programs; the second finds those of the first.
