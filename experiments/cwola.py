@@ -54,7 +54,9 @@ def run_bin(
     }
     folder.section(
         "training",
-        lambda: jaxtag.report.training_section(run.taggers, curves=("fcn_weak", "gru_weak")),
+        lambda: jaxtag.report.training_section(
+            run.taggers, curves=[f"{x}_weak" for x in preset.recipes]
+        ),
     )
     folder.section("setup", run.setup_section)
 
@@ -125,6 +127,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--models",
         nargs="+",
+        action="extend",
         choices=MODELS,
         metavar="NAME",
         help="any of %(choices)s (default: bdt, fcn and gru, and in the standard preset the transformer)",

@@ -78,5 +78,15 @@ class Run:
         typical = jaxtag.typical.Typical((window.low + window.high) / 2, RADIUS, towers=True)
         recipe = jaxtag.default_recipe(model, 2 * (jets or self.preset.jets["train"]))
         recipe = replace(chosen_recipe(self.options, recipe), **changes)
-        tagger = jaxtag.defaults.tagger_for(model, typical)
+        tagger, path = (
+            jaxtag.defaults.tagger_for(model, typical),
+            self.folder.path / f"{name or model}.tagger",
+        )
+        if (
+            path.exists()
+            and jaxtag.training.Recipe(**jaxtag.Tagger.load(path).provenance["recipe"]) != recipe
+        ):
+            raise jaxtag.JaxtagError(
+                f"{path} was trained with another recipe: choose another --out"
+            )
         return self.train(name or model, tagger, jets=jets, seeds=seeds, recipe=recipe)

@@ -145,13 +145,11 @@ def training_size(run: Run) -> jaxtag.report.Section:
     most, recipe = run.preset.jets["train"], run.preset.recipe
     series: dict[str, list[jaxtag.Tagger]] = {"deeptop_minimal": [], "pfn": [], "transformer": []}
     for name, taggers in series.items():
-        for part in SIZE_FRACTIONS:
-            jets = max(most // part, FEWEST_JETS)
-            file = (
-                name if name in run.taggers | run.modern and part == 1 else f"studies/{name}-{jets}"
-            )
-            if name in run.taggers:
-                longer = replace(recipe, epochs=recipe.epochs * (2 if part > 4 else 1))
+        for jets in sorted({max(most // part, FEWEST_JETS) for part in SIZE_FRACTIONS}):
+            is_own = jets == most and name in run.taggers | run.modern
+            file = name if is_own else f"studies/{name}-{jets}"
+            if name in run.taggers:  # the smallest samples get twice the epochs, to converge
+                longer = replace(recipe, epochs=recipe.epochs * (2 if jets < most // 4 else 1))
                 taggers += run.train(file, run.taggers[name], jets=jets, recipe=longer)
             else:
                 taggers += run.train_modern(name, file, jets=jets)

@@ -106,7 +106,8 @@ def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbe
         keep(rows, programs[shape].result()(chunk, numbers))
 
     if len(chunks) == 1:  # threads would cost more than the work
-        parts = _batched(kernel, settings, gather(*chunks[0]), numbers)
+        with jax.core.eval_context():  # also where the caller is being traced
+            parts = _batched(kernel, settings, gather(*chunks[0]), numbers)
         results = jax.tree.map(allocate, parts, is_leaf=_is_per_slot)
         keep(chunks[0][0], parts)
         return results

@@ -25,7 +25,7 @@ from jaxtag.typical import Typical
 DEEPTOP_RADIUS, FAT_RADIUS = 1.5, 0.8
 PT_UNITS_PER_JET = 400  # about 1 GeV for the papers' jets
 SET_PT_UNIT = 5  # of those: about a usual constituent's
-FEWEST_EPOCHS = 4
+FEWEST_EPOCHS, FEWEST_STEPS, SMALLEST_BATCH = 4, 100, 64  # the steps are those of an epoch
 
 
 class Plan(NamedTuple):
@@ -36,7 +36,7 @@ class Plan(NamedTuple):
     algorithm: Any = "adam"
     learning_rate: float = 0.003
     weight_decay: float = 0.05
-    batch_size: int = 64
+    batch_size: int = SMALLEST_BATCH
 
 
 PLANS = {
@@ -68,6 +68,7 @@ def default_tagger(model: str, jets: Jets | Spool, radius: float | None = None) 
 
 def tagger_for(model: str, typical: Typical) -> Tagger:
     """`default_tagger` for jets that are known in advance."""
+    _require_known(model)
     pt, radius, types, towers = typical
     scale = float(f"{pt / PT_UNITS_PER_JET:.2g}")
     shared: dict[str, Any] = {"scale": scale, "logarithmic": True, "mirror": True}
@@ -107,9 +108,12 @@ def default_recipe(model: str, jets: int) -> Recipe:
     """More epochs for fewer training jets, and larger batches for more."""
     _require_known(model)
     plan, wanted = PLANS[model], round(PLANS[model].jets_to_see / max(jets, 1))
+    batch_size = plan.batch_size * (1 if jets < 100_000 else 2 if jets < 1_000_000 else 4)
+    while batch_size > SMALLEST_BATCH and jets < FEWEST_STEPS * batch_size:
+        batch_size //= 2
     return Recipe(
         epochs=min(max(wanted, FEWEST_EPOCHS), plan.most_epochs),
-        batch_size=plan.batch_size * (1 if jets < 100_000 else 2 if jets < 1_000_000 else 4),
+        batch_size=batch_size,
         learning_rate=plan.learning_rate,
         weight_decay=plan.weight_decay,
         algorithm=plan.algorithm,

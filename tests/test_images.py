@@ -80,3 +80,11 @@ def test_preprocessing_works_inside_jit_and_vmap(fat):
 def test_unknown_settings_are_refused(fat, setting):
     with pytest.raises(JaxtagError):
         preprocess(fat.jets[:1], **setting)
+
+
+@pytest.mark.parametrize("count", [0, 50])
+def test_known_jets_can_be_used_while_something_else_is_traced(count, fat):
+    def total(weight):
+        return (preprocess(fat.jets[:count]) * weight).sum()
+
+    assert float(jax.jit(total)(2.0)) == pytest.approx(total(2.0), rel=1e-4)

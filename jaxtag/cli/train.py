@@ -128,6 +128,10 @@ def run(options: argparse.Namespace) -> None:
         f"for validation, {'with' if tagger.inputs.needs_types else 'without'} particle types, on {describe_device()}",
         flush=True,
     )
+    if getattr(tagger.inputs, "towers", False):
+        print(
+            "The constituents are towers of 0.1 × 5°, and the tagger reads them at their cells' centres"
+        )
     if unseen := sum(tagger.inputs.left_out(jets) for _, jets in in_blocks(train.jets)):
         print(f"{unseen:,} of their constituents lie outside the images", flush=True)
     if train.weights is not None and options.negative_weights != "refuse":

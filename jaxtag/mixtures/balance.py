@@ -13,10 +13,8 @@ from jaxtag.mixtures.difference import FEWEST_JETS, Kinematics, enough_jets, jet
 QUANTILES = np.linspace(0, 1, 201)
 PT_BUMPS, ETA_BUMPS = 6, 9
 JETS_PER_PASS = 2**16
-STRAY_SHARE, STRAY_JETS = (
-    0.005,
-    10,
-)  # more than these beyond the other mixture's range are not chance
+# More than these beyond the other mixture's range are not chance.
+STRAY_SHARE, STRAY_JETS = 0.005, 10
 
 
 @dataclass(frozen=True, eq=False)

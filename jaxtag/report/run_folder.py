@@ -147,6 +147,8 @@ def _agrees(stored: Any, wanted: Any) -> bool:
     """Settings that did not exist when a run began do not make it another run."""
     if isinstance(stored, dict) and isinstance(wanted, dict):
         return all(_agrees(value, wanted.get(key)) for key, value in stored.items())
+    if isinstance(stored, list) and isinstance(wanted, list):
+        return len(stored) == len(wanted) and all(map(_agrees, stored, wanted))
     return bool(stored == wanted)
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, BLACK, GREY = "#E69F00", "#56B4E9", "#000000", "#999999"
-WINE = "#882255"  # Tol's
+WINE, INDIGO, OLIVE = "#882255", "#332288", "#999933"  # from Tol's
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK, GREY)
 TAGGER_COLOURS = {
     "deeptop_minimal": BLUE,
@@ -23,9 +23,9 @@ TAGGER_COLOURS = {
     "gru": VERMILION,
     "wide_convnet": SKY,
     "pfn": ORANGE,
-    "efn": GREY,
-    "transformer": BLACK,
-    "large_transformer": WINE,
+    "efn": OLIVE,
+    "transformer": WINE,
+    "large_transformer": INDIGO,
 }
 MOST_COLUMNS = 4
 DIVERGING = colormaps["RdBu_r"]

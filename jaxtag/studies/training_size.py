@@ -14,12 +14,16 @@ from jaxtag.tagger import Tagger
 def training_size_section(
     series: Mapping[str, Sequence[Tagger]], test: Labelled, single_epoch: Mapping[str, Tagger]
 ) -> Section:
-    """Each series is one model, trained on ever more jets. ``single_epoch`` has short trainings of some."""
+    """Each series is one network, trained on ever more jets. ``single_epoch`` has short trainings of some."""
     rows: list[list[str]] = []
 
     def measured(name: str, tagger: Tagger) -> dict[str, float]:
         roc, record = test.roc(tagger.score(test.jets)), tagger.provenance
-        cost = [f"{record['train_jets']:,}", f"{record['seconds']:.0f}"]
+        cost = [
+            f"{record['train_jets']:,}",
+            str(record["recipe"]["epochs"]),
+            f"{record['seconds']:.0f}",
+        ]
         rows.append([name, *cost, str(roc.auc()), str(roc.rejection(0.5))])
         return {key: record[key] for key in ("train_jets", "seconds")} | summary_numbers(roc)
 
@@ -35,7 +39,7 @@ def training_size_section(
             f"All are measured on the same {len(test.jets):,} test jets. Seconds "
             "include preprocessing and compilation.",
         ],
-        [["Tagger", "Training jets", "Seconds", "AUC", "R50"], *rows],
+        [["Tagger", "Training jets", "Epochs", "Seconds", "AUC", "R50"], *rows],
         {"training_size": (_figure(curves, short), "A star is a single epoch on all the jets.")},
         {"series": curves, "single_epoch": short},
     )

@@ -66,6 +66,7 @@ class Recipe:
                 optax.contrib.muon(
                     schedule,
                     beta=self.momentum,
+                    adam_b1=self.momentum,
                     weight_decay=self.weight_decay,
                     muon_weight_dimension_numbers=lambda params: jax.tree.map(_matrix_axes, params),
                     consistent_rms=ADAM_RMS,
@@ -85,7 +86,7 @@ class Recipe:
 
 
 def _matrix_axes(weights: Array) -> Any:
-    """Muon orthogonalises the updates of matrices, which may be stacked, and leaves the rest to Adam."""
+    """Muon orthogonalises the updates of matrices, which may be stacked, and leaves the rest to Adam, without decay."""
     if weights.ndim < 2 or min(weights.shape[-2:]) < SMALLEST_MATRIX:
         return None
     return optax.contrib.MuonDimensionNumbers(weights.ndim - 2, weights.ndim - 1)

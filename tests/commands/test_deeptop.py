@@ -114,6 +114,7 @@ def test_studies_join_a_finished_run_and_stay_in_its_report(run, tmp_path, monke
     # One other architecture and three thresholds, which spares compiling the rest.
     two = dict(list(studies.architectures().items())[:2])
     monkeypatch.setattr(studies, "architectures", lambda: two)
+    monkeypatch.setattr("experiments.deeptop_studies.SIZE_FRACTIONS", (16, 1))
     monkeypatch.setattr(studies.cutoff, "THRESHOLDS", (0.1, 5.0, 50.0))
     for names in (["pearson"], ["all", "--seeds", "2"], []):
         assert main([*SMALL, "--out", str(folder), *["--study"] * bool(names), *names]) == 0
@@ -130,6 +131,9 @@ def test_studies_join_a_finished_run_and_stay_in_its_report(run, tmp_path, monke
     assert found["image-mass"]["|η| > 2"]["top"]["e"]["change_by_shift"] > 200
     assert found["pearson"]["label"]["centre"] < 0 < found["pearson"]["label"]["twelve_o_clock"]
     assert found["cutoff"]["unchanged"]["softdrop_bdt"]["auc_loss"][-1] > 0.05
+    sizes = found["training-size"]["series"]
+    assert sizes["deeptop_minimal"][-1]["auc"] == metrics["taggers"]["deeptop_minimal"]["auc"]
+    assert sizes["transformer"][-1]["auc"] > sizes["transformer"][0]["auc"]
     scan = found["scan"]["architectures"]
     assert scan[found["scan"]["best"]]["validation_loss"] == min(
         x["validation_loss"] for x in scan.values()
@@ -139,6 +143,20 @@ def test_studies_join_a_finished_run_and_stay_in_its_report(run, tmp_path, monke
     aucs = metrics["seeds"]["deeptop_full"]["auc"]
     assert aucs["values"][0] == pytest.approx(metrics["taggers"]["deeptop_full"]["auc"])
     assert aucs["spread"] > 0
+
+
+@pytest.mark.slow
+def test_models_join_a_finished_run_and_keep_their_recipe(run, tmp_path, refused):
+    folder = shutil.copytree(run["folder"], tmp_path / "run")
+    for more in (["--models", "pfn"], []):
+        assert main([*SMALL, "--out", str(folder), *more]) == 0
+        taggers = json.loads((folder / "metrics.json").read_text())["taggers"]
+        assert set(taggers) == TAGGERS | {"pfn"}
+    scores = np.load(folder / "scores.npz")
+    assert (
+        0.7 < taggers["pfn"]["auc"] == pytest.approx(roc_auc_score(scores["label"], scores["pfn"]))
+    )
+    assert "another recipe" in refused(main, *SMALL, "--out", folder, "--learning-rate", "0.05")
 
 
 def test_a_nan_loss_gives_one_line(run, python, tmp_path):

@@ -8,10 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from numba.core.codegen import get_host_cpu_features
 from scipy.signal import correlate
 from scipy.special import expit
 
 from jaxtag import deposit
+from jaxtag.images import preprocess
 from jaxtag.ops import batch_norm, conv, gru
 from jaxtag.ops.conv_stack import Conv, conv_stack, portable_conv_stack
 
@@ -62,6 +64,12 @@ def test_convolution_matches_xla_with_its_gradients(stack, rng):
     ours, xla = (partial(f, pool=stack[-1]) for f in (conv_stack, portable_conv_stack))
     assert_same(value_and_gradients(ours, *arrays), value_and_gradients(xla, *arrays), 1e-4)
     assert_same([jax.jit(ours)(*arrays)], [xla(*arrays)])  # without a gradient it keeps no tape
+
+
+def test_weights_get_xlas_gradients_from_real_sparse_images(fat, rng):
+    x, blocks = np.log1p(preprocess(fat.jets[:20], "minimal")), operands(rng, 1, 1, 1, 8, 4)[1]
+    ours, xla = (partial(f, x, pool=2) for f in (conv_stack, portable_conv_stack))
+    assert_same(value_and_gradients(ours, blocks), value_and_gradients(xla, blocks), 2e-3)
 
 
 def test_convolution_matches_scipy(rng):
@@ -157,10 +165,13 @@ def test_deposits_add_up_with_and_without_scatter(add, cells, rng):
 
 
 @pytest.mark.slow
-def test_cpu_kernels_are_right_without_wide_vectors(tmp_path):
+@pytest.mark.parametrize("features", ["", "+avx"])
+def test_cpu_kernels_are_right_without_wide_vectors(features, tmp_path):
+    if features and features not in get_host_cpu_features().split(","):
+        pytest.skip("this processor has no AVX")
     generic = {
         "NUMBA_CPU_NAME": "generic",
-        "NUMBA_CPU_FEATURES": "",
+        "NUMBA_CPU_FEATURES": features,
         "NUMBA_CACHE_DIR": str(tmp_path),
     }
     command = [

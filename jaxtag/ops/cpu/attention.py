@@ -9,6 +9,7 @@ import numpy as np
 from jaxtag.ops.cpu import simd
 from jaxtag.ops.cpu.bridge import borrowing, inlined
 from jaxtag.ops.cpu.elementary import exp, log
+from jaxtag.ops.cpu.memory import round_up
 from jaxtag.ops.cpu.products import Flat, Matrix
 from jaxtag.ops.cpu.rows import by_columns, by_rows, plain_product, transpose
 from jaxtag.ops.cpu.simd import LANES
@@ -28,7 +29,7 @@ SINH, COSH, SIN, COS, LOG = range(5)  # rows of scratch; the angles are halved
 
 @inlined
 def lanes_for(particles: int) -> int:
-    return -(-particles // LANES) * LANES
+    return round_up(particles, LANES)
 
 
 @borrowing

@@ -17,6 +17,7 @@ from numba import carray, int64
 
 from jaxtag.ops.cpu.intrinsics import call, fetch_add, pointer
 
+MOST_TASKS = 32
 API_MAJOR = 0
 FRAME_EXTENSION, FRAME_API, FRAME_CONTEXT, FRAME_OPERANDS, FRAME_RESULTS = 1, 2, 3, 9, 14
 BUFFER_DATA, BUFFER_RANK, BUFFER_DIMS = 3, 4, 5
@@ -147,6 +148,11 @@ class Kernel:
     ) -> Any:
         invoke = jax.ffi.ffi_call(self.name, results, vmap_method=vmap_method)
         return invoke(np.int32(tasks), *operands)
+
+
+def task_count(items: int, per_task: int) -> int:
+    """Set by the batch alone, so that gradients are summed in the same order on any number of cores."""
+    return min(-(-items // per_task), MOST_TASKS)
 
 
 def sum_of_tasks(parts: jax.Array) -> jax.Array:

@@ -22,6 +22,7 @@ from jaxtag.ops.cpu.bridge import (
     operand,
     result,
     sum_of_tasks,
+    task_count,
 )
 from jaxtag.ops.cpu.lane_layers import (
     BACKWARD_TILES,
@@ -38,7 +39,7 @@ from jaxtag.ops.cpu.simd import LANES
 from jaxtag.ops.cpu.tiles import ROWS, SLACK
 from jaxtag.ops.cpu.toom_cook import OUTPUTS
 
-IMAGES_PER_TASK, MOST_TASKS = 16, 32
+IMAGES_PER_TASK = 16
 
 # Each stage reads the canvas of the one before it.
 IMAGE, DIRECT, TILED, POOL = range(4)
@@ -183,6 +184,7 @@ def _conv_stack_backward(frame: Address, task: int, tasks: int) -> int:
             _exchange(Canvas(dx, *x[1:]), d_images, (count, np.int64(1)), group * LANES, False)
 
     d_weights = flat(result(frame, 0))[task * len(weights) : (task + 1) * len(weights)]
+    d_weights[:] = 0
     for index in range(1, len(stages)):
         _add_lanes(
             d_weights[stages[index, WEIGHTS] :], sums[starts[index] :], _kernel_shape(stages, index)
@@ -211,6 +213,9 @@ def _program(shape: tuple[int, ...], blocks: ConvBlocks, pool: int) -> tuple[Sta
             pieces += [kernel.ravel(), jnp.pad(bias, (0, spare))]
 
     stages = np.array(table)
+    pieces.append(
+        jnp.zeros(FEW_ROWS * stages[1, CHANNELS], np.float32)
+    )  # which a product overruns into
     sides, is_tiled = stages[:, HEIGHT : WIDTH + 1], stages[:, KIND, None] == TILED
     whole = is_tiled * (sides + -sides % OUTPUTS)
     read = np.roll(whole + is_tiled * (TAPS - 1), -1, axis=0)
@@ -223,18 +228,15 @@ def _program(shape: tuple[int, ...], blocks: ConvBlocks, pool: int) -> tuple[Sta
     ), jnp.concatenate(pieces)
 
 
-def _tasks(images: int) -> int:
-    # Set by the batch alone, so that gradients are summed in the same order on any number of cores.
-    return min(-(-images // IMAGES_PER_TASK), MOST_TASKS)
-
-
 def _run(
     stages: Stages, features: int, row: Array, images: Images, *, record: bool
 ) -> tuple[Maps, Array]:
     tapes = (-(-len(images) // LANES) * record, _tape_size.py_func(stages))
     shapes = ((len(images), features, *stages[-1, HEIGHT : WIDTH + 1]), tapes)
     results = tuple(jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes)
-    return _conv_stack_forward(results, stages, row, images, tasks=_tasks(len(images)))
+    return _conv_stack_forward(
+        results, stages, row, images, tasks=task_count(len(images), IMAGES_PER_TASK)
+    )
 
 
 def conv_stack(images: Images, blocks: ConvBlocks, pool: int) -> Maps:
@@ -247,7 +249,7 @@ def conv_stack(images: Images, blocks: ConvBlocks, pool: int) -> Maps:
         return maps, (row.value, tapes, () if images.perturbed else None)
 
     def backward(saved: Any, d_maps: Maps) -> tuple[Array, Images | None]:
-        (row, tapes, marker), tasks = saved, _tasks(len(d_maps))
+        (row, tapes, marker), tasks = saved, task_count(len(d_maps), IMAGES_PER_TASK)
         shapes = ((tasks, len(row)), (0,) if marker is None else images.shape)
         results = tuple(jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes)
         parts, d_images = _conv_stack_backward(results, stages, row, tapes, d_maps, tasks=tasks)

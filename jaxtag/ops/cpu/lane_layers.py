@@ -11,6 +11,7 @@ from jaxtyping import Int
 from jaxtag.ops.conv_stack import PADDING
 from jaxtag.ops.cpu import simd
 from jaxtag.ops.cpu.bridge import borrowing, inlined
+from jaxtag.ops.cpu.memory import round_up
 from jaxtag.ops.cpu.planes import add_weight_gradient, correlate
 from jaxtag.ops.cpu.products import PANEL, Flat, multiply
 from jaxtag.ops.cpu.rows import plain_product
@@ -54,7 +55,7 @@ def pixel(canvas: Canvas, channel: int, row: int, column: int) -> int:
 
 @inlined
 def padded_taps(taps: int) -> int:
-    return -(-taps // COLUMNS) * COLUMNS
+    return round_up(taps, COLUMNS)
 
 
 @borrowing

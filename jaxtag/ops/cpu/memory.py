@@ -3,12 +3,12 @@
 import numpy as np
 from jaxtyping import Float
 
-from jaxtag.ops.cpu.bridge import compiled
+from jaxtag.ops.cpu.bridge import compiled, inlined
 
 CACHE_LINE = 16  # in float32 values
 
 
-@compiled
+@inlined
 def round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
 

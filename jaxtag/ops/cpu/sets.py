@@ -24,6 +24,7 @@ from jaxtag.ops.cpu.bridge import (
     operand,
     result,
     sum_of_tasks,
+    task_count,
 )
 from jaxtag.ops.cpu.memory import CACHE_LINE, aligned_zeros, round_up
 from jaxtag.ops.cpu.planes import add_weight_gradient
@@ -52,7 +53,7 @@ from jaxtag.ops.sets import (
     portable_set_sums,
 )
 
-JETS_PER_TASK, MOST_TASKS = 16, 32
+JETS_PER_TASK = 16
 WIDTH_MULTIPLE = 16  # whole vectors on every processor
 
 # The weights begin with the pairs' layer and then their logits.
@@ -76,7 +77,7 @@ class Work(NamedTuple):
 
 @inlined
 def _output(work: Work, values: Flat, stage: int, count: int) -> Matrix:
-    room = -(-count // FEW_ROWS) * FEW_ROWS
+    room = round_up(count, FEW_ROWS)
     return values, work.stages[stage, COLUMN] * room, np.int64(work.stages[stage, WIDTH])
 
 
@@ -303,11 +304,6 @@ def _sets_backward(frame: Address, task: int, tasks: int) -> int:
     return 0
 
 
-def _tasks(x: Sets) -> int:
-    # Set by the batch alone, so that gradients are summed in the same order on any number of cores.
-    return min(-(-len(x) // JETS_PER_TASK), MOST_TASKS)
-
-
 def serves(x: Sets, weights: SetWeights) -> bool:
     layers = [*weights.layers, *([weights.blocks.up] if weights.blocks else [])]
     if weights.pairs and (len(weights.pairs.bias) != PAIR_NODES or len(weights.layers) < 2):
@@ -321,7 +317,9 @@ def set_sums(x: Sets, weights: SetWeights) -> Sums:
     """`jaxtag.ops.sets.set_sums`."""
     program = Program(weights)
     sums = jax.ShapeDtypeStruct((len(x), 2, len(weights.layers[-1].bias)), x.dtype)
-    return _sets_forward(sums, x, program.row, program.stages, tasks=_tasks(x))
+    return _sets_forward(
+        sums, x, program.row, program.stages, tasks=task_count(len(x), JETS_PER_TASK)
+    )
 
 
 def _with_operands(x: Any, weights: Any) -> tuple[Sums, Any]:
@@ -332,7 +330,7 @@ def _with_operands(x: Any, weights: Any) -> tuple[Sums, Any]:
 
 def _gradients(saved: Any, d_sums: Sums) -> tuple[Sets | None, SetWeights]:
     x, weights, marker = saved
-    program, tasks = Program(weights), _tasks(x)
+    program, tasks = Program(weights), task_count(len(x), JETS_PER_TASK)
     parts = jax.ShapeDtypeStruct((tasks, len(program.row)), x.dtype)
     tables = (program.stages, program.gradient_stages())
     parts = _sets_backward(parts, x, program.row, *tables, d_sums, tasks=tasks)

@@ -134,12 +134,18 @@ _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 zero_where_not_positive = _binary(emit_gate)
-maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 difference = _binary(
     lambda builder, a, b: emit_call(builder, f"fabs.v{LANES}f32", VECTOR, builder.fsub(a, b))
 )
 equal, at_most = _comparison("=="), _comparison("<=")
+
+
+@_binary
+def maximum(builder: Any, a: Any, b: Any) -> Any:
+    """NaN if either is."""
+    first = builder.or_(builder.fcmp_ordered(">", a, b), builder.fcmp_unordered("!=", a, a))
+    return builder.select(first, a, b)
 
 
 @intrinsic

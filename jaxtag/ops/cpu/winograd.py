@@ -13,7 +13,16 @@ from jax import Array
 from numba import carray
 
 from jaxtag.ops.cpu import simd
-from jaxtag.ops.cpu.bridge import Address, Kernel, flat, inlined, operand, result, sum_of_tasks
+from jaxtag.ops.cpu.bridge import (
+    Address,
+    Kernel,
+    flat,
+    inlined,
+    operand,
+    result,
+    sum_of_tasks,
+    task_count,
+)
 from jaxtag.ops.cpu.memory import CACHE_LINE, aligned_zeros
 from jaxtag.ops.cpu.products import PANEL, Flat, multiply
 from jaxtag.ops.cpu.simd import LANES
@@ -31,7 +40,7 @@ TILE = OUTPUTS + TAPS - 1
 ) = transforms(TAPS)
 PLACES = TILE * TILE
 GROUP = 32  # tiles
-IMAGES_PER_TASK, MOST_TASKS = 32, 64
+IMAGES_PER_TASK = 32
 LINE = TILE * LANES  # a row of the scratch tile, which holds one vector of channels per pixel
 
 
@@ -206,17 +215,12 @@ def _winograd_backward(frame: Address, task: int, tasks: int) -> int:
     return 0
 
 
-def _tasks(images: int, per_task: int) -> int:
-    # Set by the batch alone, so that gradients are summed in the same order on any number of cores.
-    return min(-(-images // per_task), MOST_TASKS)
-
-
 @jax.custom_vjp
 def _convolve(x: Array, weights: Array) -> Array:
     images, height, width, _ = x.shape
     shape = (images, height - TAPS + 1, width - TAPS + 1, weights.shape[-1])
     return _winograd_forward(
-        jax.ShapeDtypeStruct(shape, x.dtype), x, weights, tasks=_tasks(images, 8)
+        jax.ShapeDtypeStruct(shape, x.dtype), x, weights, tasks=task_count(images, 8)
     )
 
 
@@ -226,7 +230,7 @@ def _forward(x: Any, weights: Any) -> tuple[Array, Any]:
 
 def _backward(saved: Any, dy: Array) -> tuple[Array | None, Array]:
     x, weights, marker = saved
-    need_dx, tasks = marker is not None, _tasks(len(x), IMAGES_PER_TASK)
+    need_dx, tasks = marker is not None, task_count(len(x), IMAGES_PER_TASK)
     shapes = (x.shape if need_dx else (0,), (tasks, *weights.shape))
     results = tuple(jax.ShapeDtypeStruct(shape, x.dtype) for shape in shapes)
     dx, parts = _winograd_backward(results, x, weights.swapaxes(1, 2), dy, tasks=tasks)
