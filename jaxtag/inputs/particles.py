@@ -99,9 +99,8 @@ class FromParticles(Inputs):
         return [particles.charge, *one_hot] if self.types else []
 
     def _explain_type_columns(self) -> str:
-        return f"; the charge; and 1 or 0 for each of the types {self._type_names()}" * bool(
-            self.types
-        )
+        text = f"; the charge; and 1 or 0 for each of the types {self._type_names()}"
+        return text if self.types else ""
 
     def _explain_towers(self) -> str:
         grid = f"{ETA_STEP:g} × {PHI_STEP:.6g}, with a corner at η = φ = 0"

@@ -30,9 +30,8 @@ def jet_shapes(jets: Jets) -> Shapes:
 
 def shapes(jet: Jets) -> Shapes:
     """One jet's shapes."""
-    pt, eta, phi, _ = centred(
-        Jets(jet.pt, jet.eta, jet.phi, jnp.zeros_like(jet.pt))
-    )  # massless, y is η
+    # Without masses, y is η.
+    pt, eta, phi, _ = centred(Jets(jet.pt, jet.eta, jet.phi, jnp.zeros_like(jet.pt)))
     weight = safe_divide(pt**2, (pt**2).sum())
     eta, phi = (x - (weight * x).sum() for x in (eta, phi))
 

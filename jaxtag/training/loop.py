@@ -72,10 +72,11 @@ def fit(
     )
     job = repr((model, expander, recipe, list(seeds), train.identity, validation.identity))
     learner = Learner(model, expander, recipe, train.jets, mesh)
+    unsized = learner._replace(jets=1)  # so that samples of any size share two of the programs
     initial_keys, shuffle_keys = jax.numpy.stack(
         [jax.random.split(jax.random.key(seed)) for seed in seeds], axis=1
     )
-    state = initial_state(learner, initial_keys, train.first.inputs)
+    state = initial_state(unsized, initial_keys, train.first.inputs)
     best: Weights = jax.tree.map(np.array, state.weights())
     losses = np.zeros((0, 2, len(seeds)))  # by epoch; for training and validation; by seed
     if checkpoint and checkpoint.exists():
@@ -94,7 +95,7 @@ def fit(
                 report(epoch, recipe.epochs, f"epochs, and {done:,} of {train.jets:,} jets")
         for block in validation.blocks(None):
             totals[1] += (
-                np.asarray(loss_on(learner, state.weights(), block), float) / validation.jets
+                np.asarray(loss_on(unsized, state.weights(), block), float) / validation.jets
             )
         _require_finite(totals, epoch, recipe, checkpoint)
 

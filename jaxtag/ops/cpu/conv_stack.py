@@ -4,13 +4,12 @@ from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Int
 from numba import carray
 
-from jaxtag.ops.conv_stack import PADDING, ConvBlocks, Images, Maps
+from jaxtag.ops.conv_stack import ConvBlocks, Images, Maps
 from jaxtag.ops.cpu import lane_layers as layers
 from jaxtag.ops.cpu import simd
 from jaxtag.ops.cpu.bridge import (
@@ -24,11 +23,25 @@ from jaxtag.ops.cpu.bridge import (
     sum_of_tasks,
     task_count,
 )
+from jaxtag.ops.cpu.conv_stages import (
+    CHANNELS,
+    DIRECT,
+    HEIGHT,
+    KIND,
+    PLANE,
+    POOL,
+    ROW,
+    SIZE,
+    START,
+    TILED,
+    WEIGHTS,
+    WIDTH,
+    Stages,
+    program,
+)
 from jaxtag.ops.cpu.lane_layers import (
     BACKWARD_TILES,
-    FILTER,
     PLACES,
-    TAPS,
     Canvas,
     padded_taps,
     pixel,
@@ -36,16 +49,9 @@ from jaxtag.ops.cpu.lane_layers import (
 from jaxtag.ops.cpu.memory import aligned_empty, aligned_zeros
 from jaxtag.ops.cpu.products import FEW_ROWS, Flat
 from jaxtag.ops.cpu.simd import LANES
-from jaxtag.ops.cpu.tiles import ROWS, SLACK
-from jaxtag.ops.cpu.toom_cook import OUTPUTS
+from jaxtag.ops.cpu.tiles import SLACK
 
 IMAGES_PER_TASK = 16
-
-# Each stage reads the canvas of the one before it.
-IMAGE, DIRECT, TILED, POOL = range(4)
-# A stage's kind and kernel or patch; its canvas; and where its weights start.
-KIND, SIZE, CHANNELS, HEIGHT, WIDTH, ROW, PLANE, START, WEIGHTS = range(9)
-Stages = Int[np.ndarray, "stages 9"]
 
 
 @compiled
@@ -192,42 +198,6 @@ def _conv_stack_backward(frame: Address, task: int, tasks: int) -> int:
     return 0
 
 
-def _program(shape: tuple[int, ...], blocks: ConvBlocks, pool: int) -> tuple[Stages, Array]:
-    """The table of stages, and all weights in one row. Channels of zeros fill whole register tiles."""
-    table = [[IMAGE, 1, 1, *shape, 0]]
-    pieces: list[Array] = []
-    for index, block in enumerate(blocks):
-        if index and pool > 1:
-            channels, height, width, _ = table[-1][CHANNELS:]
-            table.append([POOL, pool, channels, height // pool, width // pool, 0])
-        for kernel, bias in block:
-            (channels, height, width, _), size = table[-1][CHANNELS:], len(kernel)
-            kind, spare = TILED if size == TAPS and channels > 1 else DIRECT, -len(bias) % ROWS
-            kernel = jnp.pad(kernel, ((0, 0), (0, 0), (0, channels - kernel.shape[2]), (0, spare)))
-            if kind == TILED:
-                kernel = jnp.asarray(np.kron(FILTER, FILTER), np.float32) @ kernel.reshape(
-                    TAPS**2, -1
-                )
-            shrink, at = size - 1 - 2 * PADDING, sum(x.size for x in pieces)
-            table.append([kind, size, len(bias) + spare, height - shrink, width - shrink, at])
-            pieces += [kernel.ravel(), jnp.pad(bias, (0, spare))]
-
-    stages = np.array(table)
-    pieces.append(
-        jnp.zeros(FEW_ROWS * stages[1, CHANNELS], np.float32)
-    )  # which a product overruns into
-    sides, is_tiled = stages[:, HEIGHT : WIDTH + 1], stages[:, KIND, None] == TILED
-    whole = is_tiled * (sides + -sides % OUTPUTS)
-    read = np.roll(whole + is_tiled * (TAPS - 1), -1, axis=0)
-    rows, columns = np.maximum.reduce([sides + 2 * PADDING, whole + PADDING, read]).T
-    planes = (rows * columns | 1) * LANES
-    ends = np.cumsum(planes * stages[:, CHANNELS])
-    layout = [columns * LANES, planes, np.append(0, ends[:-1])]
-    return np.insert(stages, [ROW] * 3, np.transpose(layout), axis=1).astype(
-        np.int32
-    ), jnp.concatenate(pieces)
-
-
 def _run(
     stages: Stages, features: int, row: Array, images: Images, *, record: bool
 ) -> tuple[Maps, Array]:
@@ -240,7 +210,7 @@ def _run(
 
 
 def conv_stack(images: Images, blocks: ConvBlocks, pool: int) -> Maps:
-    stages, row = _program(images.shape[1:], blocks, pool)
+    stages, row = program(images.shape[1:], blocks, pool)
     run = partial(_run, stages, len(blocks[-1][-1].bias))
 
     def forward(row: Any, images: Any) -> tuple[Maps, Any]:
