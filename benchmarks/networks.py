@@ -98,9 +98,11 @@ def _check_gradients(tagger: jaxtag.Tagger) -> None:
         logits, _ = tagger.model.apply(variables(weights), inputs, step, mutable=["batch_stats"])
         return job.recipe().losses(logits, labels).mean()
 
-    gradient = jax.tree.map(np.array, jax.jit(jax.grad(loss))(weights))
+    with jax.default_matmul_precision("highest"):
+        gradient = jax.tree.map(np.array, jax.jit(jax.grad(loss))(weights))
     ours = Twin(tagger.model, gradient, inputs).parameters()
-    theirs = Twin(tagger.model, weights, inputs).gradient(labels)
+    # In float32, PyTorch's FCN is further from its own float64 gradient than ours is.
+    theirs = Twin(tagger.model, weights, inputs.astype(np.float64)).gradient(labels)
     if not (error := np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)) < GRADIENT_TOLERANCE:
         raise AssertionError(f"the gradients differ from PyTorch's by {error:.1e} of their norm")
 

@@ -72,7 +72,7 @@ class _Trimmed(_Packed):
         own, (jets, slots, _) = self.own, x.shape
         logits = own["pair_logits"].transpose(1, 2).flatten(0, 1) @ pairs.flatten(1, 2).mT
         logits = logits.view(jets, len(own["mix"]), -1, slots, slots)
-        logits = logits + torch.where(share > 0, 0, sets.FAR_BELOW)[:, None, None, None]
+        logits = logits + ((share <= 0) * sets.FAR_BELOW).to(x.dtype)[:, None, None, None]
         for block, steering in enumerate(logits.unbind(1)):
             projected = normalised(h) @ own["query_key_value"][block].transpose(0, 1).flatten(1)
             heads = projected.view(jets, slots, 3, -1, sets.HEAD_SIZE)
@@ -82,7 +82,7 @@ class _Trimmed(_Packed):
             up = functional.linear(normalised(h), own["up"][block].T, own["up_bias"][block])
             h = h + up.relu_() @ own["down"][block]
         h = self.relu(normalised(h), f"particle_{self.layers - 1}")
-        return (torch.stack([(share > 0) / USUAL_PARTICLES, share], 1) @ h).flatten(1)
+        return (torch.stack([share.sign() / USUAL_PARTICLES, share], 1) @ h).flatten(1)
 
 
 def set_network(model: SetNetwork, weights: Weights, compiled: bool) -> list[nn.Module]:

@@ -40,7 +40,7 @@ class Twin:
             layers = torch_networks.gru(weights, packed)
         else:
             layers = set_network(model, weights, compiled)
-        network: Any = nn.Sequential(*layers).to(DEVICE)
+        network: Any = nn.Sequential(*layers).to(DEVICE, x.dtype)
         if x.ndim == 4:
             network.to(memory_format=torch.channels_last)
             x = x.contiguous(memory_format=torch.channels_last)
