@@ -16,7 +16,7 @@ from jaxtag.training import Examples, Recipe, predict
 from jaxtag.training.epoch import Learner, State, initial_state, train_on
 from jaxtag.training.sharding import all_devices
 
-CHECKED_JETS, GRADIENT_TOLERANCE = 64, 2e-3
+CHECKED_BATCHES, CHECKED_JETS, GRADIENT_TOLERANCE = 3, 64, 2e-3
 
 
 class Job(NamedTuple):
@@ -90,21 +90,27 @@ def _check_gradients(tagger: jaxtag.Tagger) -> None:
     """Ours, loaded into a second twin as if they were weights, line up with the first twin's."""
     from benchmarks.torch_twin import Twin
 
-    job = Job(tagger, CHECKED_JETS, CHECKED_JETS)
+    job = Job(tagger, CHECKED_BATCHES * CHECKED_JETS, CHECKED_JETS)
     (jets, labels), weights = job.data(), job.first_weights()
-    inputs, step = tagger.inputs(jets), Step(jax.numpy.arange(job.jets), jax.random.key(0))
+    inputs, step = tagger.inputs(jets), Step(jax.numpy.arange(CHECKED_JETS), jax.random.key(0))
 
-    def loss(weights: Any) -> Any:
-        logits, _ = tagger.model.apply(variables(weights), inputs, step, mutable=["batch_stats"])
+    @jax.jit
+    @jax.grad
+    def gradient(weights: Any, x: np.ndarray, labels: Any) -> Any:
+        logits, _ = tagger.model.apply(variables(weights), x, step, mutable=["batch_stats"])
         return job.recipe().losses(logits, labels).mean()
 
-    with jax.default_matmul_precision("highest"):
-        gradient = jax.tree.map(np.array, jax.jit(jax.grad(loss))(weights))
-    ours = Twin(tagger.model, gradient, inputs).parameters()
-    # In float32, PyTorch's FCN is further from its own float64 gradient than ours is.
-    theirs = Twin(tagger.model, weights, inputs.astype(np.float64)).gradient(labels)
-    if not (error := np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)) < GRADIENT_TOLERANCE:
-        raise AssertionError(f"the gradients differ from PyTorch's by {error:.1e} of their norm")
+    def error(x: np.ndarray, labels: np.ndarray) -> float:
+        with jax.default_matmul_precision("highest"):
+            ours = Twin(tagger.model, jax.device_get(gradient(weights, x, labels)), x).parameters()
+        # In float32, PyTorch's FCN is further from its own float64 gradient than ours is.
+        theirs = Twin(tagger.model, weights, x.astype(np.float64)).gradient(labels)
+        return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
+
+    # Now and then, rounding puts one node of one jet on the other side of ReLU's kink.
+    errors = list(map(error, *(np.split(x, CHECKED_BATCHES) for x in (inputs, labels))))
+    if not np.median(errors) < GRADIENT_TOLERANCE:
+        raise AssertionError(f"the gradients differ from PyTorch's by {errors} of their norm")
 
 
 @cache
