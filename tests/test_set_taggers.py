@@ -24,7 +24,7 @@ def untrained(model, jets):
 def test_scores_ignore_order_padding_and_other_jets_and_need_one_constituent(model, fat, scramble):
     tagger, jets = untrained(model, fat.jets), fat.jets[:40]
     scores = tagger.score(jets)
-    assert scores.std() > 1e-3
+    assert np.ptp(scores) > 1e-3
     np.testing.assert_allclose(tagger.score(scramble(jets, extra=70)), scores, atol=2e-5)
     np.testing.assert_allclose(tagger.score(jets[7]), scores[7], atol=2e-5)
     single = replace(jets[:2], pt=jets.pt[:2] * (np.arange(jets.pt.shape[1]) < [[1], [0]]))

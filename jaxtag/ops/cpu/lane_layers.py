@@ -11,7 +11,7 @@ from jaxtyping import Int
 from jaxtag.ops.conv_stack import PADDING
 from jaxtag.ops.cpu import simd
 from jaxtag.ops.cpu.bridge import borrowing, inlined
-from jaxtag.ops.cpu.memory import round_up
+from jaxtag.ops.cpu.memory import CACHE_LINE, round_up
 from jaxtag.ops.cpu.planes import add_weight_gradient, correlate
 from jaxtag.ops.cpu.products import PANEL, Flat, multiply
 from jaxtag.ops.cpu.rows import plain_product
@@ -193,9 +193,8 @@ def place_size(channels: int, tiles: int) -> int:
 
 @inlined
 def _transform_inputs(
-    places: Flat, tile: Flat, x: Canvas, y: Canvas, first: int, count: int
+    places: Flat, size: int, tile: Flat, x: Canvas, y: Canvas, first: int, count: int
 ) -> None:
-    size = place_size(x.channels, count)
     for index in range(count):
         row, column = _corner(first + index, y)
         for channel in range(x.channels):
@@ -212,17 +211,17 @@ def _transform_inputs(
 @borrowing
 def tiled(y: Canvas, x: Canvas, weights: Flat, scratch: Flat) -> None:
     """`direct` for a kernel of `TAPS`, whose weights come transformed."""
-    channels, features, tile, inputs = x.channels, y.channels, scratch, scratch[PLACES * LANES :]
-    outputs = inputs[PLACES * place_size(channels, FORWARD_TILES) :]
+    channels, features, tile, outputs = x.channels, y.channels, scratch, scratch[PLACES * LANES :]
     for first in range(0, _tiles(y), FORWARD_TILES):
         count = min(FORWARD_TILES, _tiles(y) - first)
-        _transform_inputs(inputs, tile, x, y, first, count)
-        size, length = place_size(features, count), count * LANES
+        size, length = place_size(max(channels, features), count), count * LANES
+        inputs = outputs[size:]  # each product overwrites the inputs of the one before, in cache
+        _transform_inputs(inputs, size, tile, x, y, first, count)
         for place in range(PLACES):
             multiply(
                 (outputs, place * size, length),
                 (weights, place * channels * features, 1, features),
-                (inputs, place * place_size(channels, count), length, PANEL),
+                (inputs, place * size, length, PANEL),
                 (features, channels, length),
                 False,
             )
@@ -268,6 +267,16 @@ def _transform_gradients(
                 transpose_output(places, to + j * size, TILE * size, tile, j * LANES, LINE)
 
 
+@inlined
+def _prefetch(canvas: Canvas, first_row: int, last_row: int, place: int) -> None:
+    """One place's share of the tiles between these rows. The tape has long left the cache."""
+    share = round_up((last_row + TILE - first_row) * canvas.row // PLACES, CACHE_LINE)
+    for channel in range(canvas.channels):
+        start = channel * canvas.plane + first_row * canvas.row + place * share
+        for at in range(start, start + share, CACHE_LINE):
+            simd.prefetch(canvas.values, at)
+
+
 @borrowing
 def tiled_backward(
     sums: Flat,
@@ -287,12 +296,16 @@ def tiled_backward(
     )
     for first in range(0, _tiles(y), BACKWARD_TILES):
         count = min(BACKWARD_TILES, _tiles(y) - first)
-        _transform_inputs(inputs, tile, x, y, first, count)
-        _transform_gradients(outputs, tile, sums, dy, y, first, count)
         size, length = place_size(channels, count), count * LANES
+        _transform_inputs(inputs, size, tile, x, y, first, count)
+        _transform_gradients(outputs, tile, sums, dy, y, first, count)
         for channel in range(len(own)):
             own[channel] = channel % channels * length
+        coming = _corner(first + count, y)[0], _corner(first + 2 * count - 1, y)[0]
         for place in range(PLACES):
+            if first + count < _tiles(y):
+                _prefetch(x, coming[0], coming[1], place)
+                _prefetch(y, coming[0], coming[1], place)
             gradient = (outputs, place * place_size(features, count), length)
             at = (1 + place * len(own)) * features * LANES
             add_weight_gradient(sums[at:], gradient, features, length, inputs[place * size :], own)

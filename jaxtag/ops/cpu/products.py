@@ -9,6 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from jaxtag.ops.cpu.bridge import inlined
+from jaxtag.ops.cpu.memory import round_up
 from jaxtag.ops.cpu.simd import (
     LANES,
     VECTOR,
@@ -18,7 +19,6 @@ from jaxtag.ops.cpu.simd import (
     emit_splat,
     emit_store,
 )
-from jaxtag.ops.cpu.tiles import ROWS
 
 Flat = Float[np.ndarray, " elements"]
 Matrix = tuple[Flat, Any, Any]
@@ -29,7 +29,8 @@ Strided = tuple[Flat, Any, Any, Any]
 """An array, the index of a matrix's first element, and two strides."""
 
 PANEL = 2 * LANES
-FEW_ROWS = 4  # of a last tile, where a whole one would waste half of its work
+# The rows of a tile: as many as the registers hold, and fewer at the end of a matrix.
+MOST_ROWS, FEW_ROWS = 8 if LANES == 16 else 6, 4
 
 
 def _tile_product(rows: int, vectors: int) -> Any:
@@ -73,7 +74,7 @@ def _tile_product(rows: int, vectors: int) -> Any:
     return intrinsic(typed)
 
 
-_narrow, _wide = _tile_product(ROWS, 1), _tile_product(ROWS, 2)
+_narrow, _wide = _tile_product(MOST_ROWS, 1), _tile_product(MOST_ROWS, 2)
 _short_narrow, _short_wide = _tile_product(FEW_ROWS, 1), _tile_product(FEW_ROWS, 2)
 
 
@@ -89,18 +90,21 @@ def multiply_onto(
     rows, depth, columns = shape
     for column in range(0, columns, PANEL):
         right, wide = (b[0], b[1] + column // PANEL * b[3], b[2]), columns - column >= PANEL
-        for row in range(0, rows, ROWS):
+        row, end = 0, round_up(rows, FEW_ROWS)
+        while row < end:
             target = (c[0], c[1] + row * c[2] + column, c[2])
             left = (a[0], a[1] + row * a[2], a[2], a[3])
             first = (start[0], start[1] + row * start[2] + column, start[2])
-            if rows - row > FEW_ROWS and wide:
+            is_tall = end - row == MOST_ROWS or end - row >= MOST_ROWS + FEW_ROWS
+            if is_tall and wide:
                 _wide(target, left, right, first, depth, add, relu)
-            elif rows - row > FEW_ROWS:
+            elif is_tall:
                 _narrow(target, left, right, first, depth, add, relu)
             elif wide:
                 _short_wide(target, left, right, first, depth, add, relu)
             else:
                 _short_narrow(target, left, right, first, depth, add, relu)
+            row += MOST_ROWS if is_tall else FEW_ROWS
 
 
 @inlined

@@ -84,6 +84,20 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for ``array[index]`` to be brought into the cache. Any index is safe."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(
+            emit_address(context, builder, signature, args), cgutils.voidptr_t
+        )
+        read, second_level, data = map(cgutils.int32_t, (0, 2, 1))
+        emit_call(builder, "prefetch.p0", ir.VoidType(), address, read, second_level, data)
+
+    return types.void(array, types.int64), codegen
+
+
+@intrinsic
 def splat(_: Any, scalar: Any) -> Any:
     """A vector with the same value in every lane."""
     return vector(types.float32), lambda context, builder, signature, args: emit_splat(
