@@ -35,11 +35,10 @@ def evaluate(
         )
     blocks, unseen = [], dict.fromkeys(taggers, 0)
     for rows, jets in in_blocks(data.jets):
-        blocks.append(
-            features(jets, ("pt", "m"), radius=1.0)
-            | {name: x.score(jets) for name, x in taggers.items()}
-        )
-        unseen = {name: unseen[name] + x.inputs.left_out(jets) for name, x in taggers.items()}
+        blocks.append(features(jets, ("pt", "m"), radius=1.0))
+        for name, tagger in taggers.items():
+            blocks[-1][name], left_out = tagger.score_and_count(jets)
+            unseen[name] += left_out.sum()
         report(int(rows[-1]) + 1, len(data.jets), "jets")
     table = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
     table |= {"label": np.asarray(data.labels)} | (

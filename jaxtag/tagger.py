@@ -27,6 +27,7 @@ from jaxtag.inputs import (
     SequenceInputs,
     SetInputs,
 )
+from jaxtag.inputs.base import Counts
 from jaxtag.jets import Jets, is_traced
 from jaxtag.labelled import Labelled, block_size, in_blocks
 from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer, variables
@@ -118,7 +119,7 @@ class Tagger:
         if isinstance(self.model, Booster):
             loss_weights, table = (
                 train.loss_weights(),
-                np.concatenate(list(self._encoded(train.jets))),
+                np.concatenate([encoded for encoded, _ in self._encoded(train.jets)]),
             )
             rows = Rows(table, np.asarray(train.labels, np.int32), loss_weights, train.events)
             results = [self.model.fit(rows, seed=seed, report=report) for seed in seeds]
@@ -189,22 +190,29 @@ class Tagger:
         )
         return training.Stream(len(jets), blocks, examples(*next(jets.blocks(1))), identity)
 
-    def _encoded(self, jets: Jets | Spool) -> Iterator[Any]:
+    def _encoded(self, jets: Jets | Spool) -> Iterator[tuple[Any, Counts]]:
         for rows, block in in_blocks(jets):
             with counting_jets_from(int(rows[:1].sum())):
-                encoded = self.inputs.encode(block)
+                encoded = self.inputs.encode_and_count(block)
             yield encoded
 
     def score(self, jets: Jets | Spool) -> Float[np.ndarray, " jets"]:
         """Each jet's signal probability, in order."""
+        return self.score_and_count(jets)[0]
+
+    def score_and_count(self, jets: Jets | Spool) -> tuple[Float[np.ndarray, " jets"], Counts]:
+        """`score`, and how many of each jet's constituents the model does not see."""
         self.require_weights()
         if is_traced(jets):
             raise JaxtagError(
                 "Tagger.score works outside jit; inside, apply tagger.model to its inputs"
             )
         if isinstance(jets, Jets) and jets.pt.ndim == 1:
-            return np.asarray(self.score(jets[None])[0])
-        return np.concatenate([self._predict(encoded) for encoded in self._encoded(jets)])
+            scores, unseen = self.score_and_count(jets[None])
+            return scores.squeeze(0), unseen.squeeze(0)
+        blocks = [(self._predict(encoded), unseen) for encoded, unseen in self._encoded(jets)]
+        scores, unseen = map(np.concatenate, zip(*blocks, strict=True))
+        return scores, unseen
 
     def _predict(self, encoded: Any) -> Float[np.ndarray, " jets"]:
         if isinstance(self.model, Booster):

@@ -46,7 +46,7 @@ def test_particle_images_are_histograms_by_type(pf):
         )
         np.testing.assert_allclose(image, expected, rtol=1e-5)
         lost += len(pt) - expected[..., 5:].sum()
-    assert inputs.left_out(pf.jets[:40]) == lost > 0
+    assert inputs.left_out(pf.jets[:40]).sum() == lost > 0
 
 
 def test_sequences_hold_the_papers_nine_numbers(pf):
@@ -59,8 +59,8 @@ def test_sequences_hold_the_papers_nine_numbers(pf):
         np.testing.assert_allclose(
             sequence, np.pad(expected, ((0, 20 - len(expected)), (0, 0))), atol=1e-5
         )
-    assert inputs.left_out(pf.jets[:40]) == np.count_nonzero(pf.jets.pt[:40, 20:])
-    assert SequenceInputs(length=None).left_out(pf.jets) == 0
+    assert inputs.left_out(pf.jets[:40]).sum() == np.count_nonzero(pf.jets.pt[:40, 20:])
+    assert SequenceInputs(length=None).left_out(pf.jets).sum() == 0
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_a_threshold_empties_exactly_the_soft_pixels(fat):
 
 def test_constituents_outside_an_image_are_counted():
     jet = Jets.from_pt_eta_phi([[100, 1, 1, 1]], [[0, 1.9, 2.1, 0]], [[0, 0, 0, 3.0]])
-    assert [ImageInputs(zoom=zoom).left_out(jet) for zoom in (1.0, 2.0)] == [2, 3]
+    assert [ImageInputs(zoom=zoom).left_out(jet).sum() for zoom in (1.0, 2.0)] == [2, 3]
 
 
 def test_image_mass_is_that_of_the_pixel_centres(fat):

@@ -28,7 +28,7 @@ HOT_KERNELS = {
 KERNELS = HOT_KERNELS | {
     "image mass": images.mass_by_step,
     "soft pixels": partial(images.drop_soft_pixels, threshold=5.0),
-    "cropped": partial(images.count_cropped, zoom=2.0),
+    "cropped": partial(images.preprocess_and_count, zoom=2.0),
     "features": partial(substructure.features, names=list(FEATURES), radius=1.5),
     "inclusive jets": partial(clustering.inclusive_jets, algorithm="kt", radius=0.3),
     "exclusive jets": lambda jets: clustering.exclusive_jets(jets, 3),
@@ -75,7 +75,8 @@ def test_training_lowers_without_the_cpu_kernels(model, platform, pf, monkeypatc
 
     def epoch(examples):
         keys = jax.random.split(jax.random.key(0), 2)
-        return train_on(learner, initial_state(learner, keys, examples.inputs), keys, examples)
+        state = initial_state.__wrapped__(learner, keys, examples.inputs)
+        return train_on(learner, state, keys, examples)
 
     state = jax.eval_shape(epoch, examples)[0]
 

@@ -33,8 +33,9 @@ def run(options: argparse.Namespace) -> None:
         if trained_at:
             ratio = jets.pt.sum(axis=1) / trained_at
             far += ((ratio < 1 / FAR_FACTOR) | (ratio > FAR_FACTOR)).sum()
-        unseen += tagger.inputs.left_out(jets)
-        return {"score": between_processes(tagger.score, jets)}
+        scores, left_out = between_processes(tagger.score_and_count, jets)
+        unseen += left_out.sum()
+        return {"score": scores}
 
     write_table(options, score, [options.tagger])
     if unseen:

@@ -132,7 +132,7 @@ def run(options: argparse.Namespace) -> None:
         print(
             "The constituents are towers of 0.1 × 5°, and the tagger reads them at their cells' centres"
         )
-    if unseen := sum(tagger.inputs.left_out(jets) for _, jets in in_blocks(train.jets)):
+    if unseen := sum(tagger.inputs.left_out(jets).sum() for _, jets in in_blocks(train.jets)):
         print(f"{unseen:,} of their constituents lie outside the images", flush=True)
     if train.weights is not None and options.negative_weights != "refuse":
         print(

@@ -2,7 +2,7 @@
 
 from jaxtag.images.align import find_maxima, flip, rotate, shift
 from jaxtag.images.mass import image_mass, mass_by_step
-from jaxtag.images.pipeline import IMAGE_SIZE, count_cropped, preprocess
+from jaxtag.images.pipeline import IMAGE_SIZE, preprocess, preprocess_and_count
 from jaxtag.images.pixels import ETA_STEP, PHI_STEP, Pixels, crop, drop_soft_pixels, pixelate
 
 __all__ = [
@@ -10,7 +10,6 @@ __all__ = [
     "IMAGE_SIZE",
     "PHI_STEP",
     "Pixels",
-    "count_cropped",
     "crop",
     "drop_soft_pixels",
     "find_maxima",
@@ -19,6 +18,7 @@ __all__ = [
     "mass_by_step",
     "pixelate",
     "preprocess",
+    "preprocess_and_count",
     "rotate",
     "shift",
 ]

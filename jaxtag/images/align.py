@@ -42,8 +42,9 @@ def find_maxima(pixels: Pixels, count: int = 3) -> Pixels:
         rows, columns = jnp.abs(other_row - row), jnp.abs(other_column - column)
         return jnp.where((rows <= 1) & ((columns <= 1) | (columns == PHI_CELLS - 1)), x, 0)
 
-    value = _over_deposits(jnp.add, in_cell, cell, pixels.value)
-    peaks = jnp.where(value >= _over_deposits(jnp.maximum, nearby, row, column, value), value, 0)
+    peaks = _over_deposits(jnp.add, in_cell, cell, pixels.value)
+    if count > 1:  # no neighbour can exceed the largest
+        peaks *= peaks >= _over_deposits(jnp.maximum, nearby, row, column, peaks)
 
     cells, heights = [], []
     for _ in range(count):

@@ -36,23 +36,27 @@ def preprocess(
     return _map(_preprocess, jets, mode, quantity, size, zoom)
 
 
-def count_cropped(
+def preprocess_and_count(
     jets: Jets,
     mode: Mode = "full",
     *,
     quantity: Quantity = "et",
     size: int = IMAGE_SIZE,
     zoom: float = 1.0,
-) -> Int[Array | np.ndarray, " *jets"]:
-    """How many of each jet's constituents fall outside its image."""
-    return _map(_count_cropped, jets, mode, quantity, size, zoom)
+) -> tuple[Float[Array | np.ndarray, "*jets size size"], Int[Array | np.ndarray, " *jets"]]:
+    """`preprocess`, and how many of each jet's constituents fall outside its image."""
+    return _map(_preprocess_and_count, jets, mode, quantity, size, zoom)
 
 
-def steps(jet: Jets, quantity: Quantity = "et", zoom: float = 1.0) -> dict[str, Pixels]:
+def steps(
+    jet: Jets, quantity: Quantity = "et", zoom: float = 1.0, mode: Mode = "full"
+) -> dict[str, Pixels]:
     """One jet's deposits after each step before the crop."""
     raw = pixelate(jet, quantity) if zoom == 1 else magnify(jet, quantity, zoom)
-    maxima = find_maxima(raw)
+    maxima = find_maxima(raw, 3 if mode == "full" else 1)
     shifted, (row, column, _) = (shift(x, maxima.row[0], maxima.column[0]) for x in (raw, maxima))
+    if mode == "minimal":
+        return {"pixelate": raw, "shift": shifted}
     rotated = rotate(shifted, row[1], column[1])
     # The side that the third maximum will be on is the sign of an exact integer product.
     third_is_left = row[1] * column[2] < column[1] * row[2]
@@ -65,7 +69,7 @@ def steps(jet: Jets, quantity: Quantity = "et", zoom: float = 1.0) -> dict[str, 
 
 
 def _map(
-    kernel: Callable[..., Array], jets: Jets, mode: Mode, quantity: Quantity, size: int, zoom: float
+    kernel: Callable[..., Any], jets: Jets, mode: Mode, quantity: Quantity, size: int, zoom: float
 ) -> Any:
     if mode not in LAST_STEP:
         raise JaxtagError(f"unknown preprocessing {mode!r}: choose 'minimal' or 'full'")
@@ -76,15 +80,13 @@ def _map(
     return map_jets(kernel, jets, mode=mode, quantity=quantity, size=size, zoom=zoom)
 
 
-def _preprocess(
-    jet: Jets, *, mode: Mode, quantity: Quantity, size: int, zoom: float
-) -> Float[Array, "size size"]:
-    return crop(steps(jet, quantity, zoom)[LAST_STEP[mode]], size)
+def _preprocess(jet: Jets, **settings: Any) -> Float[Array, "size size"]:
+    return _preprocess_and_count(jet, **settings)[0]
 
 
-def _count_cropped(
+def _preprocess_and_count(
     jet: Jets, *, mode: Mode, quantity: Quantity, size: int, zoom: float
-) -> Int[Array, ""]:
-    pixels = steps(jet, quantity, zoom)[LAST_STEP[mode]]
+) -> tuple[Float[Array, "size size"], Int[Array, ""]]:
+    pixels = steps(jet, quantity, zoom, mode)[LAST_STEP[mode]]
     seen = (survives_crop(pixels, size) & (pixels.value > 0)).reshape(-1, len(jet.pt)).any(axis=0)
-    return ((jet.pt != 0) & ~seen).sum()
+    return crop(pixels, size), ((jet.pt != 0) & ~seen).sum()

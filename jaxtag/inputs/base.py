@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 from jax import Array
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 
 from jaxtag.errors import JaxtagError
 from jaxtag.jets import Jets
 from jaxtag.models import Step
 
 MIRROR = 0  # its random numbers' purpose
+Counts = Int[np.ndarray, " jets"]
 
 
 class Inputs(ABC):
@@ -35,9 +36,13 @@ class Inputs(ABC):
     def explain(self) -> str:
         """How to build the model's input, for someone who does it without jaxtag."""
 
-    def left_out(self, jets: Jets) -> int:
-        """How many constituents the model does not see."""
-        return 0
+    def left_out(self, jets: Jets) -> Counts:
+        """How many of each jet's constituents the model does not see."""
+        return np.zeros(len(jets), np.int32)
+
+    def encode_and_count(self, jets: Jets) -> tuple[Any, Counts]:
+        """`encode` and `left_out`, which may share their work."""
+        return self.encode(jets), self.left_out(jets)
 
     def __call__(self, jets: Jets) -> np.ndarray:
         return np.asarray(self.expand(self.encode(jets)))

@@ -9,17 +9,10 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxtag.errors import JaxtagError
-from jaxtag.images import (
-    ETA_STEP,
-    IMAGE_SIZE,
-    PHI_STEP,
-    count_cropped,
-    drop_soft_pixels,
-    preprocess,
-)
+from jaxtag.images import ETA_STEP, IMAGE_SIZE, PHI_STEP, drop_soft_pixels, preprocess_and_count
 from jaxtag.images.pipeline import Mode
 from jaxtag.images.pixels import Quantity
-from jaxtag.inputs.base import Inputs, in_units, mirrored
+from jaxtag.inputs.base import Counts, Inputs, in_units, mirrored
 from jaxtag.jets import Jets
 from jaxtag.models import Step
 
@@ -55,13 +48,19 @@ class ImageInputs(Inputs):
                 "full preprocessing has fixed the images' orientation: mirror needs mode='minimal'"
             )
 
-    def encode(self, jets: Jets) -> Float[np.ndarray, "jets size size"]:
+    def encode_and_count(self, jets: Jets) -> tuple[Float[np.ndarray, "jets size size"], Counts]:
         jets = drop_soft_pixels(jets, self.threshold) if self.threshold else jets
-        images = np.asarray(
-            preprocess(jets, self.mode, quantity=self.quantity, size=self.size, zoom=self.zoom)
+        images, cropped = preprocess_and_count(
+            jets, self.mode, quantity=self.quantity, size=self.size, zoom=self.zoom
         )
         images /= np.float32(self.scale)
-        return images
+        return np.asarray(images), np.asarray(cropped)
+
+    def encode(self, jets: Jets) -> Float[np.ndarray, "jets size size"]:
+        return self.encode_and_count(jets)[0]
+
+    def left_out(self, jets: Jets) -> Counts:
+        return self.encode_and_count(jets)[1]
 
     def expand(
         self, encoded: Float[Array, "batch size size"], step: Step | None = None
@@ -77,13 +76,6 @@ class ImageInputs(Inputs):
                 flipped = jax.lax.pad(jnp.flip(images, axis), images.dtype.type(0), edges)
                 images = jnp.where(chosen[:, None, None], flipped, images)
         return jnp.log1p(images) if self.logarithmic else images
-
-    def left_out(self, jets: Jets) -> int:
-        return int(
-            count_cropped(
-                jets, self.mode, quantity=self.quantity, size=self.size, zoom=self.zoom
-            ).sum()
-        )
 
     def explain(self) -> str:
         grid = (

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxtag.deposit import deposit
 from jaxtag.errors import JaxtagError
-from jaxtag.inputs.base import in_units
+from jaxtag.inputs.base import Counts, in_units
 from jaxtag.inputs.particles import ALIGNED_OFFSETS, FromParticles, Particles
 from jaxtag.jets import Jets
 from jaxtag.models import Step
@@ -26,9 +26,12 @@ class _Pixelated(FromParticles):
     def __post_init__(self) -> None:
         self._require_positive("scale", "size", "half_width")
 
-    def left_out(self, jets: Jets) -> int:
-        particles = self._particles(jets)
-        return int(np.count_nonzero(particles.pt) - np.count_nonzero(self._pixels(particles)[2]))
+    def encode_and_count(self, jets: Jets) -> tuple[Particles, Counts]:
+        particles = self.encode(jets)
+        return particles, np.count_nonzero((particles.pt > 0) & ~self._pixels(particles)[2], axis=1)
+
+    def left_out(self, jets: Jets) -> Counts:
+        return self.encode_and_count(jets)[1]
 
     def _sums(
         self, particles: Particles, *values: Any
@@ -42,8 +45,9 @@ class _Pixelated(FromParticles):
     def _pixels(
         self, particles: Particles
     ) -> tuple[Int[Array, "jets slots"], Int[Array, "jets slots"], Bool[Array, "jets slots"]]:
+        floor = particles.eta.__array_namespace__().floor  # NumPy's or JAX's
         row, column = (
-            ((x / self.half_width + 1) * (self.size / 2) // 1).astype(np.int32)
+            floor((x / self.half_width + 1) * (self.size / 2)).astype(np.int32)
             for x in (particles.eta, particles.phi)
         )
         inside = (

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -44,12 +43,20 @@ def _particles(jet: Jets, *, as_hadrons: bool, towers: bool, aligned: bool) -> P
     pt, (eta, phi) = jnp.asarray(jet.pt), offsets_from_axis(jet)
     pid = jnp.zeros(pt.shape, jnp.int32) if jet.pid is None else jnp.where(pt == 0, 0, jet.pid)
     pid = UNKNOWN_CHARGED * charge_sign(pid) if as_hadrons else pid
-    order, eta, phi, pid = jax.lax.sort((-pt, eta, phi, pid), num_keys=3)
-    kind = (particle_type(pid) * (order != 0) * (jet.pid is not None)).astype(jnp.int8)
-    pt, charge = jnp.abs(order), charge_sign(pid).astype(jnp.int8)
+    kind = (particle_type(pid) * (pt != 0) * (jet.pid is not None)).astype(jnp.int8)
+    charge = charge_sign(pid).astype(jnp.int8)
     if aligned:
         eta, phi = (x * (pt > 0) for x in principal_offsets(pt, eta, phi))
     return Particles(*map(per_slot, (pt, eta, phi, charge, kind)))
+
+
+def _sort_by_pt(particles: Particles) -> None:
+    """In place, with ties broken by angle. Most files are in order already, and sorting is slow."""
+    pt, eta, phi, _, _ = particles
+    rows = np.flatnonzero(((pt[:, 1:] >= pt[:, :-1]) & (pt[:, 1:] > 0)).any(axis=1))
+    order = np.lexsort((phi[rows], eta[rows], -pt[rows]))
+    for column in particles:
+        column[rows] = np.take_along_axis(column[rows], order, axis=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +79,7 @@ class FromParticles(Inputs):
 
     def encode(self, jets: Jets) -> Particles:
         particles = self._particles(jets)
+        _sort_by_pt(particles)
         width = self._width(int(np.count_nonzero(particles.pt.any(axis=0))))
         return Particles(
             *(np.pad(x[:, :width], ((0, 0), (0, max(width - x.shape[1], 0)))) for x in particles)

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag.inputs.base import in_units
+from jaxtag.inputs.base import Counts, in_units
 from jaxtag.inputs.particles import FromParticles, Particles
 from jaxtag.jets import Jets
 from jaxtag.models import Step
@@ -37,9 +37,10 @@ class SequenceInputs(FromParticles):
         columns = [self._scaled(pt), eta / self.angle_scale, phi / self.angle_scale]
         return jnp.stack(columns + self._type_columns(particles), axis=-1, dtype=jnp.float32)
 
-    def left_out(self, jets: Jets) -> int:
-        count = np.count_nonzero(jets.pt, axis=1)
-        return int((count - self.length).clip(0).sum()) if self.length else 0
+    def left_out(self, jets: Jets) -> Counts:
+        if self.length is None:
+            return super().left_out(jets)
+        return (np.count_nonzero(jets.pt, axis=1) - self.length).clip(0)
 
     def explain(self) -> str:
         return (

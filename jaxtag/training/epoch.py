@@ -75,7 +75,8 @@ def _for_each_seed(work: Callable[..., Any], *arguments: Any) -> Any:
     return jax.tree.map(lambda x: x[None], work(*jax.tree.map(lambda x: x[0], arguments)))
 
 
-@partial(jax.jit, static_argnums=0)
+# It runs once, and optimising it would take seconds.
+@partial(jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 0})
 def initial_state(learner: Learner, keys: PRNGKeyArray, one_jet: Any) -> State:
     def begin(key: PRNGKeyArray) -> State:
         found = learner.model.init(key, model_input(learner.expander, one_jet))

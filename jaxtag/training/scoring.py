@@ -1,6 +1,8 @@
 """Scoring with a trained network, on all of this process's devices."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import flax.linen as nn
@@ -43,18 +45,19 @@ def predict(
             rows = np.concatenate([rows, np.zeros((missing, *x.shape[1:]), x.dtype)])
         return rows.reshape(count, size, *x.shape[1:])
 
-    # Calls return at once, so the devices work side by side.
-    parts = [
-        _probability(
-            model,
-            expander,
-            copies[index % len(copies)],
-            jax.tree.map(partial(piece, start), inputs),
-            min(-(-(jets - start) // size), count),
-        )
-        for index, start in enumerate(starts)
-    ]
-    return np.concatenate(jax.device_get(parts)).ravel()[:jets]
+    def call(program: Any, copy: Weights, start: int) -> np.ndarray:
+        batches = min(-(-(jets - start) // size), count)
+        return np.asarray(program(copy, jax.tree.map(partial(piece, start), inputs), batches))
+
+    if len(starts) == 1:
+        return call(partial(_probability, model, expander), copies[0], 0).ravel()[:jets]
+    # Compiled in this thread, whose JAX settings the others do not have.
+    first = jax.tree.map(partial(piece, 0), inputs)
+    programs = [_probability.lower(model, expander, x, first, count).compile() for x in copies]
+    # With two calls on each device, one fills the other's idle stretches.
+    with ThreadPoolExecutor(2 * len(copies)) as threads:
+        parts = list(threads.map(call, cycle(programs), cycle(copies), starts))
+    return np.concatenate(parts).ravel()[:jets]
 
 
 @partial(jax.jit, static_argnums=(0, 1))

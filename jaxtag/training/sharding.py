@@ -51,13 +51,14 @@ def on_own_rows(
     )(rows, *shared)
 
 
-def between_processes(score: Callable[[Any], np.ndarray], jets: Any) -> np.ndarray:
-    """``score(jets)``, with each process doing a share. All pass the same jets, and all get every score."""
+def between_processes(work: Callable[[Any], Any], jets: Any) -> Any:
+    """``work(jets)``, with each process doing a share. All pass the same jets, and all get every result."""
     count = jax.process_count()
     if count == 1:
-        return score(jets)
-    size, start = -(-len(jets) // count), -(-len(jets) // count) * jax.process_index()
-    own = score(jets[start : start + size])
-    return np.ravel(multihost_utils.process_allgather(np.pad(own, (0, size - len(own)))))[
-        : len(jets)
-    ]
+        return work(jets)
+    size = -(-len(jets) // count)
+    own = work(jets[size * jax.process_index() :][:size])
+    padded = jax.tree.map(lambda x: np.pad(x, (0, size - len(x))), own)
+    return jax.tree.map(
+        lambda x: np.ravel(x)[: len(jets)], multihost_utils.process_allgather(padded)
+    )
