@@ -18,7 +18,7 @@ from jaxtag.jets import Jets, is_traced
 
 WIDTHS = (32, 48, 64, 96, 128, 192, 256, 512, 1024, 2048, MAX_CONSTITUENTS)
 # A chunk holds at most this many constituent slots, and this many pairs of them.
-CPU_CHUNK, ACCELERATOR_CHUNK = (2**15, 2**23), (2**21, 2**27)
+CPU_CHUNK, ACCELERATOR_CHUNK = (2**14, 2**23), (2**21, 2**27)
 SLOTS_WORTH_A_SHAPE = 2**17
 FEW_JETS = 128  # up to this many get a small chunk of their own shape
 MOST_THREADS = 8
