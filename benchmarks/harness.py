@@ -94,11 +94,16 @@ def run_case(case: Case) -> tuple[Timing, Timing | None]:
 
 def peak_operations() -> float:
     """The machine's limit: floating-point operations a second in a large float32 matrix product."""
-    product = Contender("product", _product)
-    return max(_elsewhere(product, _time, product, 2 * PRODUCT_SIZE**3).rate for _ in range(3))
+    products = [Contender("product", x) for x in (_jax_product, _numpy_product)] * 2
+    return max(_elsewhere(x, _time, x, 2 * PRODUCT_SIZE**3).rate for x in products)
 
 
-def _product() -> Work:
+def _numpy_product() -> Work:
+    matrix = np.random.default_rng(0).random((PRODUCT_SIZE, PRODUCT_SIZE), np.float32)
+    return lambda: matrix @ matrix
+
+
+def _jax_product() -> Work:
     import jax
 
     matrix = jax.random.normal(jax.random.key(0), (PRODUCT_SIZE, PRODUCT_SIZE))

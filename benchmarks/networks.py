@@ -170,10 +170,10 @@ def network_cases(
     *,
     compiled: bool = True,
     batch_sizes: tuple[int, ...] = (128, 1000),
+    loss_tolerance: float = 1e-3,
 ) -> Iterator[Case]:
     peers = partial(torch_peers, compiled=compiled)
     # The mean loss of the first epoch checks the outputs and the optimiser.
-    # Over many more steps than these, training amplifies rounding past the tolerance.
     for size in batch_sizes:
         job = Job(tagger, max(jets // size, 2) * size, size)
         ours = Contender("jaxtag", partial(_our_training, job))
@@ -182,7 +182,7 @@ def network_cases(
             job.jets,
             ours,
             peers("training", [job]),
-            mostly_close(1e-3, 0),
+            mostly_close(loss_tolerance, 0),
             operations=3 * _operations(tagger),
             before=Contender("gradients", partial(_check_gradients, tagger), "torch")
             if size == batch_sizes[0]
@@ -201,7 +201,9 @@ def network_cases(
 
 
 def cases() -> Iterator[Case]:
-    yield from network_cases("ConvNet", jaxtag.Tagger(ImageInputs(), ConvNet()), 4000)
+    # In twice the steps, weights that differ by 1e-6 come to losses that differ by 1e-3, also within PyTorch.
+    convnet = jaxtag.Tagger(ImageInputs(), ConvNet())
+    yield from network_cases("ConvNet", convnet, 2048, loss_tolerance=1e-4)
     yield from network_cases("FCN", jaxtag.Tagger(ParticleImageInputs(), FCN()), 1000)
     # Without dropout, so that both sides do the same sums.
     yield from network_cases("GRU", jaxtag.Tagger(SequenceInputs(), GRU(dropout=0.0)), 1000)
