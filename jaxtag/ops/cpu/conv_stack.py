@@ -66,7 +66,7 @@ def _begin(frame: Address) -> tuple[Stages, Flat, Flat, Int[np.ndarray, " taps"]
     table, shape = operand(frame, 0)
     stages = carray(table, (shape[0], shape[1]), np.int32).astype(np.int64)
     channels = stages[:, CHANNELS].max()
-    tiles = PLACES * (LANES + 2 * layers.place_size(channels, BACKWARD_TILES))
+    tiles = (PLACES + 2 * channels * layers.SLOTS * BACKWARD_TILES) * LANES
     scratch = aligned_empty(max(tiles, channels * (stages[:, ROW].max() + SLACK)))
     offsets = np.zeros(padded_taps(stages[:, SIZE].max() ** 2 * channels), np.int64)
     return stages, flat(operand(frame, 1)), scratch, offsets

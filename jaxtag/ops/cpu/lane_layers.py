@@ -32,6 +32,8 @@ PLACES, LINE = TILE * TILE, TILE * LANES
     add_transpose_input,
 ) = transforms(TAPS)
 FORWARD_TILES, BACKWARD_TILES = 2, 10  # at a time
+# Transformed tiles lie as [channel, slot, tile], so that every stride is a constant. A slot holds a place.
+SLOTS = PLACES + 1
 
 Offsets = Int[np.ndarray, " taps"]
 
@@ -186,51 +188,43 @@ def _tiles(y: Canvas) -> int:
 
 
 @inlined
-def place_size(channels: int, tiles: int) -> int:
-    """The extra vector spreads the places over the cache's sets."""
-    return (channels * tiles + 1) * LANES
-
-
-@inlined
 def _transform_inputs(
-    places: Flat, size: int, tile: Flat, x: Canvas, y: Canvas, first: int, count: int
+    places: Flat, slot: int, tile: Flat, x: Canvas, y: Canvas, first: int, count: int
 ) -> None:
-    for index in range(count):
-        row, column = _corner(first + index, y)
-        for channel in range(x.channels):
-            corner, to = (
-                pixel(x, channel, row - PADDING, column - PADDING),
-                (channel * count + index) * LANES,
-            )
+    for channel in range(x.channels):
+        for index in range(count):
+            row, column = _corner(first + index, y)
+            corner = pixel(x, channel, row - PADDING, column - PADDING)
             for i in range(TILE):
                 transform_input(tile, i * LINE, LANES, x.values, corner + i * x.row, LANES)
+            to = channel * SLOTS * slot + index * LANES
             for j in range(TILE):
-                transform_input(places, to + j * size, TILE * size, tile, j * LANES, LINE)
+                transform_input(places, to + j * slot, TILE * slot, tile, j * LANES, LINE)
 
 
 @borrowing
 def tiled(y: Canvas, x: Canvas, weights: Flat, scratch: Flat) -> None:
     """`direct` for a kernel of `TAPS`, whose weights come transformed."""
-    channels, features, tile, outputs = x.channels, y.channels, scratch, scratch[PLACES * LANES :]
+    channels, features, slot = x.channels, y.channels, FORWARD_TILES * LANES
+    tile, outputs = scratch, scratch[PLACES * LANES :]
+    inputs = outputs[slot:]  # each product overwrites the inputs of the one before, in cache
     for first in range(0, _tiles(y), FORWARD_TILES):
         count = min(FORWARD_TILES, _tiles(y) - first)
-        size, length = place_size(max(channels, features), count), count * LANES
-        inputs = outputs[size:]  # each product overwrites the inputs of the one before, in cache
-        _transform_inputs(inputs, size, tile, x, y, first, count)
+        _transform_inputs(inputs, slot, tile, x, y, first, count)
         for place in range(PLACES):
             multiply(
-                (outputs, place * size, length),
+                (outputs, place * slot, SLOTS * slot),
                 (weights, place * channels * features, 1, features),
-                (inputs, place * size, length, PANEL),
-                (features, channels, length),
+                (inputs, place * slot, SLOTS * slot, PANEL),
+                (features, channels, count * LANES),
                 False,
             )
         for index in range(count):
             row, column = _corner(first + index, y)
             for feature in range(features):
-                at, corner = (feature * count + index) * LANES, pixel(y, feature, row, column)
+                at, corner = feature * SLOTS * slot + index * LANES, pixel(y, feature, row, column)
                 for j in range(TILE):
-                    transform_output(tile, j * LANES, LINE, outputs, at + j * size, TILE * size)
+                    transform_output(tile, j * LANES, LINE, outputs, at + j * slot, TILE * slot)
                 bias = simd.splat(weights[PLACES * channels * features + feature])
                 for i in range(min(OUTPUTS, y.height - row)):
                     transform_output(tile, i * LINE, LANES, tile, i * LINE, LANES)
@@ -246,14 +240,14 @@ def tiled(y: Canvas, x: Canvas, weights: Flat, scratch: Flat) -> None:
 
 @inlined
 def _transform_gradients(
-    places: Flat, tile: Flat, d_biases: Flat, dy: Flat, y: Canvas, first: int, count: int
+    places: Flat, slot: int, tile: Flat, d_biases: Flat, dy: Flat, y: Canvas, first: int, count: int
 ) -> None:
     """Beyond the image ``y`` is 0, so ReLU stops whatever ``dy`` holds there."""
-    size = place_size(y.channels, count)
-    for index in range(count):
-        row, column = _corner(first + index, y)
-        for feature in range(y.channels):
-            corner, d_bias = pixel(y, feature, row, column), simd.load(d_biases, feature * LANES)
+    for feature in range(y.channels):
+        d_bias = simd.load(d_biases, feature * LANES)
+        for index in range(count):
+            row, column = _corner(first + index, y)
+            corner = pixel(y, feature, row, column)
             for i in range(OUTPUTS):
                 for j in range(OUTPUTS):
                     at = corner + i * y.row + j * LANES
@@ -261,10 +255,10 @@ def _transform_gradients(
                     simd.store(tile, i * LINE + j * LANES, value)
                     d_bias = d_bias + value
                 transpose_output(tile, i * LINE, LANES, tile, i * LINE, LANES)
-            simd.store(d_biases, feature * LANES, d_bias)
-            to = (feature * count + index) * LANES
+            to = feature * SLOTS * slot + index * LANES
             for j in range(TILE):
-                transpose_output(places, to + j * size, TILE * size, tile, j * LANES, LINE)
+                transpose_output(places, to + j * slot, TILE * slot, tile, j * LANES, LINE)
+        simd.store(d_biases, feature * LANES, d_bias)
 
 
 @inlined
@@ -289,43 +283,36 @@ def tiled_backward(
     offsets: Offsets,
 ) -> None:
     """`direct_backward` for `tiled`, with a kernel's sums for each place."""
-    channels, features, tile, inputs = x.channels, y.channels, scratch, scratch[PLACES * LANES :]
-    outputs, own = (
-        inputs[PLACES * place_size(channels, BACKWARD_TILES) :],
-        offsets[: padded_taps(channels)],
-    )
+    channels, features, slot = x.channels, y.channels, BACKWARD_TILES * LANES
+    tile, inputs = scratch, scratch[PLACES * LANES :]
+    outputs, own = inputs[channels * SLOTS * slot :], offsets[: padded_taps(channels)]
+    for channel in range(len(own)):
+        own[channel] = channel % channels * SLOTS * slot
     for first in range(0, _tiles(y), BACKWARD_TILES):
         count = min(BACKWARD_TILES, _tiles(y) - first)
-        size, length = place_size(channels, count), count * LANES
-        _transform_inputs(inputs, size, tile, x, y, first, count)
-        _transform_gradients(outputs, tile, sums, dy, y, first, count)
-        for channel in range(len(own)):
-            own[channel] = channel % channels * length
+        _transform_inputs(inputs, slot, tile, x, y, first, count)
+        _transform_gradients(outputs, slot, tile, sums, dy, y, first, count)
         coming = _corner(first + count, y)[0], _corner(first + 2 * count - 1, y)[0]
         for place in range(PLACES):
             if first + count < _tiles(y):
                 _prefetch(x, coming[0], coming[1], place)
                 _prefetch(y, coming[0], coming[1], place)
-            gradient = (outputs, place * place_size(features, count), length)
+            gradient, length = (outputs, place * slot, SLOTS * slot), count * LANES
             at = (1 + place * len(own)) * features * LANES
-            add_weight_gradient(sums[at:], gradient, features, length, inputs[place * size :], own)
-            # The inputs' gradients take their place.
-            kernel = (weights, place * channels * features, features, np.int64(1))
-            plain_product(
-                (inputs, place * size, length),
-                kernel,
-                gradient,
+            add_weight_gradient(sums[at:], gradient, features, length, inputs[place * slot :], own)
+            multiply(  # the inputs' gradients take their place
+                (inputs, place * slot, SLOTS * slot),
+                (weights, place * channels * features, features, 1),
+                (outputs, place * slot, SLOTS * slot, PANEL),
                 (channels, features, length),
                 False,
             )
-        for index in range(count):
-            row, column = _corner(first + index, y)
-            for channel in range(channels):
-                at, corner = (
-                    (channel * count + index) * LANES,
-                    pixel(x, channel, row - PADDING, column - PADDING),
-                )
+        for channel in range(channels):
+            for index in range(count):
+                row, column = _corner(first + index, y)
+                at = channel * SLOTS * slot + index * LANES
                 for j in range(TILE):
-                    transpose_input(tile, j * LANES, LINE, inputs, at + j * size, TILE * size)
+                    transpose_input(tile, j * LANES, LINE, inputs, at + j * slot, TILE * slot)
+                corner = pixel(x, channel, row - PADDING, column - PADDING)
                 for i in range(TILE):
                     add_transpose_input(dx, corner + i * x.row, LANES, tile, i * LINE, LANES)
