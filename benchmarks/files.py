@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 
 import jaxtag
-from jaxtag.data.species import masses
+from jaxtag.pdg_ids import masses
 
 JETCLASS = ("QCD", "Hbb", "Hcc", "Hgg", "H4q", "Hqql", "Zqq", "Wqq", "Tbqq", "Tbl")
 TOP_SLOTS = 200

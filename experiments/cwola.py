@@ -4,7 +4,9 @@
 from __future__ import annotations
 
 import argparse
+import json
 import sys
+import zlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -26,6 +28,8 @@ def run_bin(
     from experiments import cwola_results, cwola_samples
     from experiments.cwola_run import CHANNELS, Run
 
+    if "bdt" in preset.taggers:
+        preset.taggers["bdt"].model.require_library()  # before the simulation
     title = f"Quarks and gluons at {samples['zjet'].pt} GeV"
     settings = _settings(preset, options) | {
         "samples": [sample.describe() for sample in samples.values()]
@@ -94,7 +98,9 @@ def run_experiment(options: argparse.Namespace) -> None:
         )
         for name, samples in bins.items()
     }
-    folder.section("against_pt", partial(against_pt_section, metrics))
+    # It is drawn again whenever a bin's figures have changed.
+    digest = f"{zlib.crc32(json.dumps(metrics).encode()):08x}"
+    folder.section("against_pt", partial(against_pt_section, metrics), added=[digest])
     folder.section("setup", preset.section)
     print(f"Report: {folder.write_report(title, {'bins': metrics})}")
 

@@ -114,17 +114,19 @@ def _paper() -> Preset:
 def _faster(
     name: str, jets: dict[str, dict[str, int]], channels: tuple[int, ...], units: int
 ) -> Preset:
-    """Narrower networks, on logarithms of pT, with Adam and mirrored jets."""
+    """Narrower networks, on logarithms of pT, with Adam. The labels are blind to charge, so both mirrors serve."""
     inputs, models = jaxtag.inputs, jaxtag.models
     adam = jaxtag.training.Recipe(algorithm="adam", learning_rate=0.003, weight_decay=0.05)
-    sequences = inputs.SequenceInputs(logarithmic=True, mirror=True, angle_scale=RADIUS / 4)
+    sequences = inputs.SequenceInputs(
+        logarithmic=True, mirror=True, mirror_phi=True, angle_scale=RADIUS / 4
+    )
     return Preset(
         name,
         jets,
         {
             "bdt": _bdt(),
             "fcn": jaxtag.Tagger(
-                inputs.ParticleImageInputs(logarithmic=True, mirror=True),
+                inputs.ParticleImageInputs(logarithmic=True, mirror=True, mirror_phi=True),
                 models.FCN(channels, momentum=0.9),
             ),
             "gru": jaxtag.Tagger(sequences, models.GRU(units, units, dropout=0.0, momentum=0.9)),
@@ -153,7 +155,9 @@ def choose_preset(options: argparse.Namespace, window: PtWindow) -> Preset:
         for pair, splits in preset.jets.items()
     }
     typical = jaxtag.typical.Typical(window.low, RADIUS, types=True)
-    taggers = preset.taggers | {x: jaxtag.defaults.tagger_for(x, typical) for x in MODERN_MODELS}
+    taggers = preset.taggers | {
+        x: jaxtag.defaults.tagger_for(x, typical, "both") for x in MODERN_MODELS
+    }
     recipes = preset.recipes | {
         x: jaxtag.default_recipe(x, 2 * jets["mixed"]["train"]) for x in MODERN_MODELS
     }

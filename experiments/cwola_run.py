@@ -147,7 +147,7 @@ class Run:
         )
         settings["recipe"] = self.preset.recipes.get(model, jaxtag.training.Recipe())
         if not training.weak:
-            return tagger.fit_seeds(*splits, **settings)
+            return tagger.fit_seeds(*splits, balance=False, **settings)  # as in the paper
         jaxtag.mixtures.require_distinct_fractions(*self.fractions(training))
         return jaxtag.mixtures.fit_seeds_on_mixtures(
             tagger, *splits, balance=training.balanced, **settings

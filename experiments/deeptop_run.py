@@ -63,7 +63,11 @@ class Run:
                 samples=self.folder.settings["samples"]
             )
             return untrained.fit_seeds(
-                train, self.data["validation"], recipe=recipe or self.preset.recipe, **settings
+                train,
+                self.data["validation"],
+                recipe=recipe or self.preset.recipe,
+                balance=False,  # as in the paper
+                **settings,
             )
 
         return self.folder.taggers(
@@ -79,7 +83,7 @@ class Run:
         recipe = jaxtag.default_recipe(model, 2 * (jets or self.preset.jets["train"]))
         recipe = replace(chosen_recipe(self.options, recipe), **changes)
         tagger, path = (
-            jaxtag.defaults.tagger_for(model, typical),
+            jaxtag.defaults.tagger_for(model, typical, "both"),  # tops and antitops are one class
             self.folder.path / f"{name or model}.tagger",
         )
         if (

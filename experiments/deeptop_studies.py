@@ -86,12 +86,10 @@ def pearson(run: Run) -> jaxtag.report.Section:
 def learned(run: Run) -> jaxtag.report.Section:
     """Figure 9 and appendix A."""
     test, inputs = run.data["test"], jaxtag.inputs.features
-    table = jaxtag.substructure.features(
-        test.jets, inputs.SOFTDROP + inputs.HEPTOPTAGGER, radius=RADIUS
-    )
-    leading = {"m": table["m"], "tau32": table["tau3"] / (table["tau2"] + (table["tau2"] == 0))}
+    names = dict.fromkeys(("m", "tau32", *inputs.SOFTDROP, *inputs.HEPTOPTAGGER))
+    table = jaxtag.substructure.features(test.jets, list(names), radius=RADIUS)
     taggers = {name: run.taggers[name] for name in ("deeptop_full", "mother_of_taggers")}
-    return jaxtag.studies.learned_section(taggers, test, leading | table)
+    return jaxtag.studies.learned_section(taggers, test, table)
 
 
 def signals(run: Run) -> jaxtag.report.Section:

@@ -84,7 +84,7 @@ def add_seeds_section(
     most = max(
         count
         for count in range(1, MOST_SEEDS + 1)
-        if count == seeds or folder.has_section(f"seeds-{count}")
+        if count == seeds or folder.is_current(f"seeds-{count}")
     )
     if most == 1:
         return {}

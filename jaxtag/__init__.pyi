@@ -25,6 +25,6 @@ from .jets import Jets as Jets
 from .labelled import Labelled as Labelled
 from .loading import load_for_training as load_for_training
 from .loading import load_labelled as load_labelled
-from .tagger import Tagger as Tagger
+from .taggers import Tagger as Tagger
 
 __version__: str

@@ -6,60 +6,26 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 
+from jaxtag.column_names import CARTESIAN, POLAR, choose_columns
 from jaxtag.errors import BadJetError, JaxtagError
+from jaxtag.pdg_ids import are_pdg_ids, pdg_ids, whole_ids
 
 MAX_CONSTITUENTS = 4096
 NEGLIGIBLE_MASS = 1e-7  # as a share of the momentum
 ROUNDING = 0.01  # E² − p² in float32 can leave a mass this far below 0, as a share of the energy
 
-SPELLINGS = {
-    "pt": ("pt",),
-    "eta": ("eta",),
-    "phi": ("phi",),
-    "mass": ("mass", "m", "M"),
-    "px": ("px",),
-    "py": ("py",),
-    "pz": ("pz",),
-    "energy": ("energy", "E", "e"),
-    "pid": ("pid", "pdgId"),
-}
-# How scikit-hep's vector stores momenta. Beside pt or px, these would be a place or a time.
-GEOMETRIC = {"pt": "rho", "mass": "tau", "px": "x", "py": "y", "pz": "z", "energy": "t"}
-POLAR, CARTESIAN = ("pt", "eta", "phi"), ("px", "py", "pz", "energy")
-
-
-def choose_columns(names: list[str]) -> dict[str, str]:
-    """Of the names on offer, the one to use for each of our coordinates, and for ``pid``."""
-    found = {
-        ours: name
-        for ours, options in SPELLINGS.items()
-        for name in reversed(options)
-        if name in names
-    }
-    if "pt" not in found and "px" not in found:
-        found = {ours: name for ours, name in GEOMETRIC.items() if name in names} | found
-    if all(name in found for name in POLAR) and ("mass" in found or "energy" not in found):
-        wanted: tuple[str, ...] = (*POLAR, "mass")
-    elif all(name in found for name in CARTESIAN):
-        wanted = CARTESIAN
-    elif all(name in found for name in POLAR):
-        wanted = (*POLAR, "energy")
-    else:
-        raise JaxtagError(
-            f"need pt, eta and phi, or px, py, pz and energy per constituent; found {', '.join(names) or 'none'}"
-        )
-    return {name: found[name] for name in (*wanted, "pid") if name in found}
+PLACEHOLDERS = (-99, -999, -9999, -99999)
 
 
 def as_arrays(columns: dict[str, Any], xp: Any, dtype: Any) -> dict[str, Any]:
-    """The columns that are not None, as arrays of one shape."""
+    """The columns that are not None, as arrays of one shape. On the host, placeholders become zeros."""
     arrays = {}
     for name, values in columns.items():
         if values is None:
             continue
         try:
             values = np.ma.filled(values, 0) if np.ma.isMaskedArray(values) else values
-            arrays[name] = xp.asarray(values, np.int32 if name == "pid" else dtype)
+            arrays[name] = xp.asarray(values, None if name == "pid" else dtype)
         except (TypeError, ValueError) as error:
             raise JaxtagError(
                 f"{name} is not a rectangular array of numbers: pad it with zeros, or use Jets.from_awkward"
@@ -67,7 +33,53 @@ def as_arrays(columns: dict[str, Any], xp: Any, dtype: Any) -> dict[str, Any]:
     shapes = {name: array.shape for name, array in arrays.items()}
     if len(set(shapes.values())) > 1 or not all(len(shape) in (1, 2) for shape in shapes.values()):
         raise JaxtagError(f"jets need arrays of one shape, (jets, constituents), not {shapes}")
+    if xp is np:
+        arrays, _ = clear_padding(arrays)
+    if "pid" in arrays:
+        pid = arrays["pid"]
+        if pid.dtype.kind == "f":  # whatever the padding holds, it is no id
+            pid = xp.where(arrays["pt" if "pt" in arrays else "energy"] == 0, 0, pid)
+        arrays["pid"] = whole_ids(pid) if xp is np else pid.astype(np.int32)
     return arrays
+
+
+def clear_padding(columns: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], int]:
+    """The columns with zeros in every slot that a ``mask`` leaves out, or that holds a placeholder.
+
+    A placeholder is a pT or energy such as −999, or coordinates that are all NaN or all one negative
+    number. The count is of those. A single bad value is no placeholder, and is refused later.
+    """
+    columns = dict(columns)
+    size, mask = columns["pt" if "pt" in columns else "energy"], columns.pop("mask", None)
+    if mask is not None:
+        _require_mask(mask, size > 0)
+        columns = {name: np.where(mask, values, 0) for name, values in columns.items()}
+        size = np.where(mask, size, 0)
+    if size.min(initial=0) >= 0:
+        return columns, 0
+    names = ("eta" if "eta" in columns else "rapidity", "phi") if "pt" in columns else CARTESIAN[:3]
+    others = np.array([columns[name] for name in names])
+    empty = (
+        np.isin(size, PLACEHOLDERS)
+        | (np.isnan(size) & np.isnan(others).all(axis=0))
+        | ((size < 0) & (others == size[None]).all(axis=0))
+    )
+    return {name: np.where(empty, 0, x) for name, x in columns.items()}, int(empty.sum())
+
+
+def _require_mask(mask: np.ndarray, has_momentum: np.ndarray) -> None:
+    if (wrong := (mask != 0) & (mask != 1)).any():
+        raise JaxtagError(f"the mask must hold 1 or 0, not {mask[wrong][0]:g}")
+    kept = mask == 1
+    drops_all = kept.any() and has_momentum.any() and not (kept & has_momentum).any()
+    # Padding follows the constituents, so no true mask leaves out every jet's first slot.
+    drops_first = (
+        mask.ndim == 2 and kept[:, -1:].any() and not kept[:, 0].any() and has_momentum[:, 0].all()
+    )
+    if drops_all or drops_first:
+        raise JaxtagError(
+            "the mask seems to mark the padding, and must mark the constituents: invert it"
+        )
 
 
 def polar(px: Any, py: Any, pz: Any, energy: Any) -> dict[str, Any]:
@@ -134,4 +146,17 @@ def pad_awkward(array: Any) -> dict[str, np.ndarray]:
     if (partly := missing.any(axis=0) & ~missing.all(axis=0)).any():
         jet = np.searchsorted(np.cumsum(counts[0]), partly.argmax(), side="right")
         raise BadJetError(int(jet), "one constituent: some of its fields are None")
-    return pad(counts[0], {name: np.ma.filled(values, 0) for name, values in flat.items()})
+    parts, _ = clear_padding({name: np.ma.filled(values, 0) for name, values in flat.items()})
+    momenta = {name: x for name, x in parts.items() if name in (*POLAR, "mass", *CARTESIAN)}
+    if "pid" in parts:
+        refuse_own_codes(parts["pid"])
+    pid = pdg_ids(parts)
+    return pad(counts[0], momenta if pid is None else momenta | {"pid": pid})
+
+
+def refuse_own_codes(pid: np.ndarray) -> None:
+    """Ids up to 2 can be those of a few neutrals, so they alone are let through."""
+    if np.abs(pid).max(initial=0) > 2 and not are_pdg_ids(pid):
+        raise JaxtagError(
+            f"pid must hold PDG ids, but has the codes {np.unique(pid)[:14].tolist()}: translate them, or leave it out"
+        )

@@ -16,9 +16,9 @@ from jaxtag.inputs import (
 )
 from jaxtag.inputs.features import HEPTOPTAGGER, QUARK_GLUON, SOFTDROP
 from jaxtag.jets import Jets
-from jaxtag.model_names import MODELS
+from jaxtag.model_names import MIRRORS, MODELS, Mirror
 from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer
-from jaxtag.tagger import Tagger
+from jaxtag.taggers import Tagger
 from jaxtag.training import Recipe
 from jaxtag.typical import Typical
 
@@ -26,6 +26,7 @@ DEEPTOP_RADIUS, FAT_RADIUS = 1.5, 0.8
 PT_UNITS_PER_JET = 400  # about 1 GeV for the papers' jets
 SET_PT_UNIT = 5  # of those: about a usual constituent's
 FEWEST_EPOCHS, FEWEST_STEPS, SMALLEST_BATCH = 4, 100, 64  # the steps are those of an epoch
+DEFAULT_BDT = XGBoost(300, 4, 0.05, candidates=0)
 
 
 class Plan(NamedTuple):
@@ -57,23 +58,42 @@ def _require_known(model: str) -> None:
         raise JaxtagError(f"unknown model {model!r}: choose from {', '.join(MODELS)}")
 
 
-def default_tagger(model: str, jets: Jets | Spool, radius: float | None = None) -> Tagger:
-    """An untrained tagger whose images and units follow the jets' radius and pT. It uses types if they have them."""
+def default_tagger(
+    model: str,
+    jets: Jets | Spool,
+    radius: float | None = None,
+    *,
+    mirror: Mirror = "eta",
+    towers: bool = False,
+) -> Tagger:
+    """An untrained tagger whose images and units follow the jets' radius and pT. It uses types if they have them.
+
+    Training mirrors jets at random in η, which leaves their charge alone. ``mirror="both"`` also
+    does so in φ, for labels that are blind to charge. With ``towers``, the newer models read
+    DeepTop's towers at their cells' centres, and then score only jets on that grid.
+    """
     _require_known(model)
     if radius is not None and not 0 < radius < 10:
         raise JaxtagError(f"the jet radius must be between 0 and 10, not {radius}")
     typical = Typical.of(jets)
-    return tagger_for(model, typical._replace(radius=radius or typical.radius))
+    if towers and not typical.towers:
+        raise JaxtagError("these jets' constituents are not recognisably towers of DeepTop's grid")
+    return tagger_for(
+        model, typical._replace(radius=radius or typical.radius, towers=towers), mirror
+    )
 
 
-def tagger_for(model: str, typical: Typical) -> Tagger:
+def tagger_for(model: str, typical: Typical, mirror: Mirror = "eta") -> Tagger:
     """`default_tagger` for jets that are known in advance."""
     _require_known(model)
+    if mirror not in MIRRORS:
+        raise JaxtagError(f"unknown mirror {mirror!r}: choose from {', '.join(MIRRORS)}")
     pt, radius, types, towers = typical
     scale = float(f"{pt / PT_UNITS_PER_JET:.2g}")
-    shared: dict[str, Any] = {"scale": scale, "logarithmic": True, "mirror": True}
+    mirrors: dict[str, Any] = {"mirror": mirror != "none", "mirror_phi": mirror == "both"}
+    shared: dict[str, Any] = {"scale": scale, "logarithmic": True, **mirrors}
     sets = SetInputs(
-        scale=SET_PT_UNIT * scale, angle_scale=radius / 3, types=types, towers=towers, mirror=True
+        scale=SET_PT_UNIT * scale, angle_scale=radius / 3, types=types, towers=towers, **mirrors
     )
     parts: dict[str, Any] = {
         "convnet": (ImageInputs(zoom=DEEPTOP_RADIUS / radius, **shared), ConvNet()),
@@ -85,7 +105,7 @@ def tagger_for(model: str, typical: Typical) -> Tagger:
             SequenceInputs(length=None, angle_scale=radius / 4, types=types, **shared),
             GRU(128, 128, dropout=0.0, momentum=0.9),
         ),
-        "bdt": (FeatureInputs(_features(typical), radius), XGBoost(300, 4, 0.05, candidates=0)),
+        "bdt": (FeatureInputs(_features(typical), radius), DEFAULT_BDT),
         "wide_convnet": (
             AlignedImageInputs(size=37, half_width=radius, scale=8 * scale, towers=towers),
             ConvNet(blocks=3, kernels=16),

@@ -4,6 +4,8 @@ import jax
 import loky
 import platformdirs
 
+from jaxtag.writing import is_writable
+
 
 def describe_device() -> str:
     """The device that JAX computes on, in words."""
@@ -18,9 +20,11 @@ def is_first_process() -> bool:
 
 
 def cache_compilations() -> None:
-    """Keep compiled programs between runs, in the user's cache folder unless JAX already has one."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update(
-            "jax_compilation_cache_dir", str(platformdirs.user_cache_path("jaxtag") / "xla")
-        )
+    """Keep compiled programs between runs, in the user's cache folder unless JAX already has one.
+
+    Where that folder cannot be written, as on many batch nodes, each run compiles its own.
+    """
+    folder = platformdirs.user_cache_path("jaxtag") / "xla"
+    if jax.config.values["jax_compilation_cache_dir"] is None and is_writable(folder):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -19,6 +19,22 @@ class BadJetError(JaxtagError):
         return f"jet {self.jet}, {self.cause}"
 
 
+class UnlikeJetsError(JaxtagError):
+    """Jets of other units, another radius or other constituents than a tagger was trained on."""
+
+
+@contextmanager
+def concerning(subject: object) -> Iterator[None]:
+    """An error in the block names its subject first, such as a file, and keeps its kind."""
+    try:
+        yield
+    except BadJetError as error:
+        raise JaxtagError(f"{subject}: {error}") from error
+    except JaxtagError as error:
+        error.args = (f"{subject}: {error}",)
+        raise
+
+
 @contextmanager
 def counting_jets_from(first: int) -> Iterator[None]:
     """For work on a slice of jets: a bad one is named by its place in the whole."""

@@ -6,18 +6,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jaxtyping import Bool, Int
 
 from jaxtag.data.columns import write_columns
-from jaxtag.errors import JaxtagError
+from jaxtag.errors import JaxtagError, concerning, counting_jets_from
 from jaxtag.files import PathLike
 from jaxtag.labelled import Labelled, in_blocks
+from jaxtag.metrics import signal_mask
 from jaxtag.progress import Report, silent
 from jaxtag.report import RunFolder, Section, performance_section
 from jaxtag.studies.kinematic_dependence import pt_section, sculpting_section
 from jaxtag.substructure import features
-from jaxtag.tagger import Tagger
+from jaxtag.taggers import DomainCheck, Tagger
+from jaxtag.taggers.seen import Keys, enough_are_fresh, jet_keys
 
-COLUMNS = ("label", "weight", "pt", "m")
+COLUMNS = ("label", "weight", "pt", "m", "in_figures")
+SEEN_MARK = " (on training jets)"
+Table = dict[str, np.ndarray]
 
 
 def evaluate(
@@ -26,40 +31,31 @@ def evaluate(
     folder: PathLike,
     *,
     notes: tuple[str, ...] = (),
+    any_jets: bool = False,
     report: Report = silent,
 ) -> dict[str, Any]:
-    """Write ``report.html``, ``metrics.json``, the figures and ``scores.npz``, and return the metrics."""
+    """Write ``report.html``, ``metrics.json``, the figures and ``scores.npz``, and return the metrics.
+
+    Jets unlike a tagger's training jets are refused, unless ``any_jets``. Empty jets are left out of
+    the figures, and so are jets that any of the taggers was trained or chosen on. Where that cannot
+    be done, the tagger's figures are marked. The remarks on all that are printed, and under ``remarks``.
+    """
     if taken := set(taggers) & set(COLUMNS):
         raise JaxtagError(
             f"{taken.pop()!r} is the name of a column of the scores: give the tagger another"
         )
-    blocks, unseen = [], dict.fromkeys(taggers, 0)
-    for rows, jets in in_blocks(data.jets):
-        blocks.append(features(jets, ("pt", "m"), radius=1.0))
-        for name, tagger in taggers.items():
-            blocks[-1][name], left_out = tagger.score_and_count(jets)
-            unseen[name] += left_out.sum()
-        report(int(rows[-1]) + 1, len(data.jets), "jets")
-    table = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
-    table |= {"label": np.asarray(data.labels)} | (
-        {} if data.weights is None else {"weight": np.asarray(data.weights)}
-    )
+    table, keys, remarks = _score(taggers, data, any_jets, report)
+    table["in_figures"], overlap, more_remarks = _choose_jets(taggers, table["label"], keys)
+    remarks += more_remarks
+    used = {name: values[table["in_figures"]] for name, values in table.items()}
+    titles = {name: name + SEEN_MARK * overlap[name]["on_training_jets"] for name in taggers}
     scores, labels, weights = (
-        {name: table[name] for name in taggers},
-        table["label"],
-        table.get("weight"),
+        {titles[x]: used[x] for x in taggers},
+        used["label"],
+        used.get("weight"),
     )
     performance = performance_section(scores, labels, weights)
-    performance.text.extend(
-        [
-            *notes,
-            *(
-                f"{count:,} constituents lie outside what {name} sees."
-                for name, count in unseen.items()
-                if count
-            ),
-        ]
-    )
+    performance.text.extend([*notes, *remarks])
 
     # Only now that nothing can fail for the jets' sake is the folder made.
     settings = {
@@ -70,10 +66,93 @@ def evaluate(
     write_columns(Path(run.path, "scores.npz"), table)
     sections: dict[str, Section] = {
         "performance": performance,
-        "rejection_against_pt": pt_section(scores, labels, table["pt"], weights),
-        "mass_sculpting": sculpting_section(scores, labels, table["m"], weights),
+        "rejection_against_pt": pt_section(scores, labels, used["pt"], weights),
+        "mass_sculpting": sculpting_section(scores, labels, used["m"], weights),
     }
     numbers = {name: run.section(name, lambda x=x: x)["numbers"] for name, x in sections.items()}  # type: ignore[misc]
-    metrics = {"taggers": numbers.pop("performance"), "studies": numbers}
+    figures = numbers.pop("performance")
+    metrics = {
+        "taggers": {name: figures[title] | overlap[name] for name, title in titles.items()},
+        "studies": _by_name(numbers, {title: name for name, title in titles.items()}),
+        "remarks": remarks,
+    }
     run.write_report("Comparison of taggers", metrics)
+    for remark in remarks:
+        print(remark)
     return metrics
+
+
+def _score(
+    taggers: Mapping[str, Tagger], data: Labelled, any_jets: bool, report: Report
+) -> tuple[Table, Keys, list[str]]:
+    """Every jet's scores, pT, mass, label and weight; its key; and remarks on the jets."""
+    signal = signal_mask(data.labels, len(data.jets))
+    checks = {name: DomainCheck(x.domain, any_jets=any_jets) for name, x in taggers.items()}
+    blocks, keys, unseen = [], [], dict.fromkeys(taggers, 0)
+    for rows, jets in in_blocks(data.jets):
+        with counting_jets_from(int(rows[0])):
+            blocks.append(features(jets, ("pt", "m"), radius=1.0))
+        keys.append(jet_keys(jets))
+        classes = jets[signal[rows]], jets[~signal[rows]]  # either alone may be of another kind
+        for name, tagger in taggers.items():
+            with concerning(name):
+                for part in classes:
+                    checks[name](part)
+                blocks[-1][name], left_out = tagger.score_and_count(jets)
+            unseen[name] += left_out.sum()
+        report(int(rows[-1]) + 1, len(data.jets), "jets")
+    table = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+    table["label"] = np.asarray(data.labels)
+    if data.weights is not None:
+        table["weight"] = np.asarray(data.weights)
+    remarks = [f"{name}: {text}." for name, check in checks.items() if (text := check.remark())]
+    remarks += [
+        f"{n:,} constituents lie outside what {name} sees." for name, n in unseen.items() if n
+    ]
+    return table, np.concatenate(keys), remarks
+
+
+def _choose_jets(
+    taggers: Mapping[str, Tagger], labels: Int[np.ndarray, " jets"], keys: Keys
+) -> tuple[Bool[np.ndarray, " jets"], dict[str, dict[str, Any]], list[str]]:
+    """The jets for the figures, the same for all taggers; each tagger's overlap with its training; and remarks."""
+    filled = keys != 0
+    remarks = [f"{(~filled).sum():,} jets have no constituents, and are left out."] * (
+        not filled.all()
+    )
+    records = {name: x.seen_jets for name, x in taggers.items() if x.seen_jets is not None}
+    seen = {name: record.recognises(keys) for name, record in records.items()}
+    fresh = filled.copy()
+    for name, record in records.items():
+        if record.share == 1:  # of a larger training, only some jets could be left out
+            fresh &= ~seen[name]
+    leaves_out = enough_are_fresh(labels, fresh)
+
+    overlap: dict[str, dict[str, Any]] = {}
+    for name in taggers:
+        if name not in records:
+            overlap[name] = {"training_jets_found": None, "on_training_jets": False}
+            remarks.append(
+                f"{name} has no record of its training jets, so these were not checked against them."
+            )
+            continue
+        is_whole = records[name].share == 1
+        found = min(round(seen[name].sum() / records[name].share), len(keys))
+        marked = found > 0 and not (is_whole and leaves_out)
+        overlap[name] = {"training_jets_found": found, "on_training_jets": marked}
+        if found:
+            outcome = (
+                "its figures here are too good" if marked else "they are left out of all figures"
+            )
+            remarks.append(
+                f"{name} was trained or chosen on {'' if is_whole else 'about '}{found:,} "
+                f"of these {len(keys):,} jets, so {outcome}."
+            )
+    return fresh if leaves_out else filled, overlap, remarks
+
+
+def _by_name(numbers: Any, names: Mapping[str, str]) -> Any:
+    """The same nested numbers, under the taggers' names in place of their titles."""
+    if not isinstance(numbers, dict):
+        return numbers
+    return {names.get(key, key): _by_name(value, names) for key, value in numbers.items()}

@@ -1,10 +1,8 @@
-"""Writing files whole or not at all, and naming the file when reading one fails."""
+"""The cache folder, checksums, and naming the file when reading one fails."""
 
 import hashlib
 import os
-import secrets
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -14,8 +12,7 @@ import platformdirs
 from jaxtag.errors import JaxtagError
 
 PathLike = str | os.PathLike[str]
-PARTIAL_SUFFIX = ".partial"
-FINGERPRINT_BYTES = 2**20
+CACHE_ADVICE = "set JAXTAG_DATA to a folder for jaxtag's cache"
 
 
 def cache_folder() -> Path:
@@ -23,47 +20,6 @@ def cache_folder() -> Path:
     return Path(
         os.environ.get("JAXTAG_DATA") or platformdirs.user_cache_path("jaxtag")
     ).expanduser()
-
-
-def require_distinct(output: PathLike, inputs: Iterable[Path]) -> None:
-    if Path(output).exists() and any(
-        path.expanduser().exists() and path.expanduser().samefile(output) for path in inputs
-    ):
-        raise JaxtagError(f"{output} is an input: choose another name for the output")
-
-
-def make_writable_folder(folder: Path) -> None:
-    """Create a folder and prove that it takes files, before any long job relies on it."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise JaxtagError(f"cannot write to the folder {folder}: {error.strerror}") from error
-
-
-def write_atomically(path: PathLike, content: bytes) -> None:
-    """Replace a file's content in one step."""
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(content)
-
-
-@contextmanager
-def atomic_path(path: PathLike) -> Iterator[Path]:
-    """A temporary path, which becomes ``path`` if the block succeeds and vanishes otherwise."""
-    path = Path(path)
-    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
-    try:
-        temporary.touch()
-        try:
-            yield temporary
-            with temporary.open("rb+") as written:
-                os.fsync(written.fileno())
-            temporary.replace(path)
-        finally:
-            temporary.unlink(missing_ok=True)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else error
-        raise JaxtagError(f"cannot write {path}: {cause}") from error
 
 
 @contextmanager
@@ -80,14 +36,6 @@ def reading(path: PathLike, *damage: type[Exception]) -> Iterator[None]:
         errno = getattr(error, "errno", None)
         cause = os.strerror(errno) if errno else f"it is damaged or of another kind ({error})"
         raise JaxtagError(f"cannot read {path}: {cause}") from error
-
-
-def fingerprint(path: Path) -> str:
-    """Tells files apart at once, by their size and their middle."""
-    with reading(path), path.open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        file.seek(max(size // 2 - FINGERPRINT_BYTES // 2, 0))
-        return hashlib.sha256(b"%d " % size + file.read(FINGERPRINT_BYTES)).hexdigest()[:16]
 
 
 def checksum(path: Path) -> str:

@@ -11,6 +11,7 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from jaxtag import conversions
+from jaxtag.column_names import CARTESIAN
 from jaxtag.errors import BadJetError
 
 MAX_ETA = 20.0
@@ -48,7 +49,8 @@ class Jets:
         pid: ArrayLike | None = None,
     ) -> "Jets":
         """Build float32 jets. Outside a JAX transformation, unphysical values are refused."""
-        return cls.from_columns({"pt": pt, "eta": eta, "phi": phi, "mass": mass, "pid": pid})
+        columns = {"pt": pt, "eta": eta, "phi": phi, "mass": mass, "pid": pid}
+        return cls.from_columns(columns)._with_known_ids()
 
     @classmethod
     def from_four_vectors(
@@ -60,7 +62,8 @@ class Jets:
         pid: ArrayLike | None = None,
     ) -> "Jets":
         """Build from Cartesian momenta, padded with zeros. On the host, masses are found in float64."""
-        return cls.from_columns({"px": px, "py": py, "pz": pz, "energy": energy, "pid": pid})
+        columns = {"px": px, "py": py, "pz": pz, "energy": energy, "pid": pid}
+        return cls.from_columns(columns)._with_known_ids()
 
     @classmethod
     def from_awkward(cls, array: Any) -> "Jets":
@@ -76,16 +79,24 @@ class Jets:
         arrays = conversions.as_arrays(columns, xp, np.float64 if precise else np.float32)
         with np.errstate(all="ignore"):  # what is not finite is refused below, by jet
             if "px" in arrays:
-                arrays |= conversions.polar(*map(arrays.pop, conversions.CARTESIAN))
+                arrays |= conversions.polar(*map(arrays.pop, CARTESIAN))
             elif "energy" in arrays:
                 arrays["mass"] = conversions.invariant_mass(
                     arrays.pop("energy"), arrays["pt"] * xp.cosh(arrays["eta"])
                 )
-            arrays = conversions.as_arrays(arrays, xp, np.float32)
+            arrays = {
+                name: x if name == "pid" else xp.asarray(x, np.float32)
+                for name, x in arrays.items()
+            }
         jets = cls(**{"mass": xp.zeros(arrays["pt"].shape, np.float32), **arrays})
         if not traced:
             jets.validate()
         return jets
+
+    def _with_known_ids(self) -> "Jets":
+        if isinstance(self.pid, np.ndarray):
+            conversions.refuse_own_codes(self.pid[self.pt != 0])
+        return self
 
     def validate(self) -> None:
         """Refuse unphysical constituents, naming the first jet that has one."""

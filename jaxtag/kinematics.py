@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
 from jaxtag.deposit import deposit
-from jaxtag.jets import Jets
+from jaxtag.jets import Column, Jets
+
+SLOTS_PER_PASS = 2**15
 
 
 class Momenta(NamedTuple):
@@ -101,6 +104,37 @@ def offsets_from_axis(
     return jnp.where(jet.pt == 0, 0, jet.eta - eta), jnp.where(
         jet.pt == 0, 0, wrap(jnp.subtract(jet.phi, phi))
     )
+
+
+def host_pt(jets: Jets) -> Float[np.ndarray, " jets"]:
+    """The pT of each jet's summed momentum, in NumPy, so that nothing is compiled."""
+    return np.hypot(*_host_sums(jets, jets.phi, np.cos, np.sin))
+
+
+def host_axes(jets: Jets) -> Float[np.ndarray, "3 jets"]:
+    """The same sum's pT, η and φ. Empty jets get zeros."""
+    px, py, pz = *_host_sums(jets, jets.phi, np.cos, np.sin), *_host_sums(jets, jets.eta, np.sinh)
+    pt = np.hypot(px, py)
+    return np.array([pt, np.arcsinh(pz / np.where(pt == 0, np.inf, pt)), np.arctan2(py, px)])
+
+
+def _host_sums(jets: Jets, angle: Column, *parts: np.ufunc) -> Float[np.ndarray, "parts jets"]:
+    """Σ pT part(angle), a few jets at a time, so that the temporaries stay in the cache."""
+    pt, angle = np.asarray(jets.pt), np.asarray(angle)
+    sums, step = np.zeros((len(parts), len(pt))), max(SLOTS_PER_PASS // max(pt.shape[1], 1), 1)
+    for rows in (slice(start, start + step) for start in range(0, len(pt), step)):
+        known = np.where(pt[rows] != 0, angle[rows], 0)
+        sums[:, rows] = [np.einsum("jc,jc->j", pt[rows], part(known)) for part in parts]
+    return sums
+
+
+def host_distances(
+    jets: Jets, eta: Float[np.ndarray, " jets"], phi: Float[np.ndarray, " jets"]
+) -> Float[np.ndarray, "jets constituents"]:
+    """Each constituent's ΔR from a direction, in η and φ; NaN for padding."""
+    own_eta, own_phi = (np.where(np.asarray(jets.pt) != 0, x, np.nan) for x in (jets.eta, jets.phi))
+    turn = own_phi - phi[:, None]
+    return np.hypot(own_eta - eta[:, None], turn - 2 * np.pi * np.rint(turn / (2 * np.pi)))
 
 
 def principal_offsets(

@@ -12,9 +12,10 @@ from jaxtag.data.spool import Spool
 from jaxtag.data.table import JetTable
 from jaxtag.errors import JaxtagError
 from jaxtag.jets import Jets
-from jaxtag.metrics import Roc, signal_mask
+from jaxtag.metrics import Roc, effective_count, signal_mask
 
 JETS_PER_BLOCK, SLOTS_PER_BLOCK = 2**15, 2**23
+FEWEST_EFFECTIVE_JETS = 10
 NegativeWeights = Literal["refuse", "drop", "absolute"]
 
 
@@ -83,7 +84,12 @@ class Labelled:
         )
 
     def roc(self, scores: ArrayLike) -> Roc:
-        return Roc(self.labels, scores, self.weights)
+        """The ROC curve of these jets. Empty jets have no score, and so no part in it."""
+        scores = np.asarray(scores)
+        if scores.shape != (len(self.jets),) or not np.isnan(scores).any():
+            return Roc(self.labels, scores, self.weights)
+        empty = np.concatenate([~np.any(block.pt, axis=1) for _, block in in_blocks(self.jets)])
+        return Roc(self.labels, np.where(empty, 0, scores), self.reweighted(1.0 * ~empty).weights)
 
     def loss_weights(self) -> Float[np.ndarray, " jets"] | None:
         """Weights of mean 1 that give both classes the same total. None if they would all be 1."""
@@ -101,8 +107,20 @@ class Labelled:
         totals = np.bincount(signal, weights)
         if not totals.all():
             raise JaxtagError("all the jets of one class have a weight of 0")
+        for side, name in (signal, "signal"), (~signal, "background"):
+            _require_no_dominant_weights(weights[side], name)
         balanced = (weights * (len(signal) / 2 / totals)[1 * signal]).astype(np.float32)
         return None if (balanced == 1).all() else balanced
+
+
+def _require_no_dominant_weights(weights: Float[np.ndarray, " jets"], name: str) -> None:
+    jets, effective = np.count_nonzero(weights), effective_count(weights)
+    if effective < min(FEWEST_EFFECTIVE_JETS, jets / 10):
+        raise JaxtagError(
+            f"a few weights outweigh all the other {name} jets: the largest is {weights.max():.3g}, "
+            f"against a median of {np.median(weights[weights > 0]):.3g}, so {jets:,} jets count as {effective:.1f}. "
+            "Correct those weights, or train without any (--ignore weight)"
+        )
 
 
 def block_size(jets: Jets | Spool, multiple: int = 1) -> int:

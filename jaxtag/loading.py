@@ -6,8 +6,10 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from jaxtag.data.classes import describe_classes
+from jaxtag.data.layout import BACKGROUND_CLASS
 from jaxtag.data.reader import Reader
 from jaxtag.data.spool import Spool
+from jaxtag.data.table import join_column
 from jaxtag.errors import JaxtagError
 from jaxtag.files import PathLike
 from jaxtag.labelled import Labelled
@@ -15,7 +17,6 @@ from jaxtag.labelled import Labelled
 VALIDATION_SHARE = 0.1
 # 2⁶⁴ over the golden ratio, whose multiples spread most evenly.
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-BACKGROUND_CLASS = "QCD"
 
 
 def load_labelled(reader: Reader, *, folder: PathLike | None = None) -> Labelled:
@@ -67,7 +68,7 @@ def _load(reader: Reader, share: float, folder: PathLike | None) -> list[Labelle
     for spool in spools:
         spool.has_types = all(x.has_types for x in spools)
 
-    parts = [{name: np.concatenate(x) for name, x in kept.items()} for kept in columns]
+    parts = [{name: join_column(x) for name, x in kept.items()} for kept in columns]
     files = ", ".join(map(str, reader.paths()))
     signal_class = _signal_class(np.concatenate([part["label"] for part in parts]), classes, files)
     splits = [
@@ -102,15 +103,13 @@ def _signal_class(labels: Int[np.ndarray, " jets"], classes: list[str] | None, f
         raise JaxtagError(f"{files}: need both signal and background jets, but there is {found}")
     if classes is None and present in ([0, 1], [-1, 1]):
         return 1
-    if (
-        classes
-        and len(present) == 2
-        and BACKGROUND_CLASS in classes
-        and classes.index(BACKGROUND_CLASS) in present
-    ):
-        present.remove(classes.index(BACKGROUND_CLASS))
-        print(f"Taking {classes[present[0]]} as signal, and {BACKGROUND_CLASS} as background")
-        return int(present[0])
+    if classes and len(present) == 2 and set(present) <= set(range(len(classes))):
+        for signal, background in (present, present[::-1]):
+            if BACKGROUND_CLASS.fullmatch(classes[background]):
+                print(
+                    f"Taking {classes[signal]} as signal, and {classes[background]} as background"
+                )
+                return int(signal)
     raise JaxtagError(
         f"{files}: choose with --signal-class, and perhaps --background-class, from {describe_classes(labels, classes)}"
     )

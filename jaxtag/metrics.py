@@ -51,14 +51,21 @@ def mean_of(
     values: ArrayLike, weights: ArrayLike | None = None, events: ArrayLike | None = None
 ) -> Estimate:
     """A weighted mean. Values are independent, except for those with the same number in ``events``."""
-    values = np.asarray(values, np.float64)
+    is_share, values = np.asarray(values).dtype == bool, np.asarray(values, np.float64)
     shares = np.ones_like(values) if weights is None else np.asarray(weights, np.float64)
     shares = shares / shares.sum()
     mean = float(np.sum(shares * values) / np.sum(shares))
     pulls = shares * (values - mean)
     if events is not None:
         pulls = np.bincount(np.unique(events, return_inverse=True)[1], pulls)
-    return Estimate(mean, float(np.linalg.norm(pulls)))
+    # A share of exactly 0 or 1 has no spread, but is not exact.
+    least_error = 1 / (effective_count(shares) + 1) if is_share and mean in (0, 1) else 0.0
+    return Estimate(mean, max(float(np.linalg.norm(pulls)), least_error))
+
+
+def effective_count(weights: Float[np.ndarray, " jets"]) -> float:
+    """How many jets of equal weight would give the same statistical error."""
+    return float(weights.sum() ** 2 / np.square(weights).sum())
 
 
 def signal_mask(labels: ArrayLike, jets: int) -> np.ndarray:
@@ -81,6 +88,7 @@ class _Class:
         if not weights.sum() > 0:
             raise JaxtagError("the weights of each class must have a positive sum")
         weights = weights / weights.sum()
+        self.jets = effective_count(weights)
         self.share = np.bincount(level, weights, levels)
         self.efficiency = np.append(0, np.cumsum(self.share))
         passed = np.append(0, np.cumsum(np.bincount(level, weights**2, levels)))
@@ -111,9 +119,13 @@ class Roc:
         self._background = _Class(level[~signal], len(distinct), weights[~signal])
 
     def auc(self) -> Estimate:
-        """The chance that a signal jet outscores a background jet, with DeLong's error."""
+        """The chance that a signal jet outscores a background jet, with DeLong's error.
+
+        That vanishes when few jets are all in order, so the error is at least half a jet's share of the rarer class.
+        """
         area, influence = self._area()
-        return Estimate(area, float(np.linalg.norm(influence)))
+        least_error = 0.5 / max(min(self._signal.jets, self._background.jets), 1)
+        return Estimate(area, max(float(np.linalg.norm(influence)), least_error))
 
     def auc_minus(self, other: "Roc") -> Estimate:
         """The difference from other scores of the same jets. Most of the two errors cancels."""
@@ -148,6 +160,7 @@ class Roc:
             self._at(efficiency + side * step, self._background.efficiency) for side in (-1, 1)
         )
         variance = self._at(efficiency, self._background.variance) + ((above - below) / 2) ** 2
+        variance = variance.clip((mistag / (self._background.jets + 1)) ** 2)  # where all pass
         with np.errstate(divide="ignore", invalid="ignore"):
             return 1 / mistag.clip(0), np.where(mistag > 0, np.sqrt(variance) / mistag**2, np.inf)
 

@@ -1,22 +1,34 @@
-"""What a sample's jets are like, as far as the choice of a tagger goes."""
+"""What a sample's jets are like: their pT, their radius and their kind of constituent."""
 
 from typing import Literal, NamedTuple
 
+import jax
 import numpy as np
-from jaxtyping import Float
 
+from jaxtag.data.plausibility import typical_pt
 from jaxtag.data.spool import Spool
 from jaxtag.errors import JaxtagError
 from jaxtag.images import ETA_STEP, PHI_STEP
 from jaxtag.images.pixels import PHI_CELLS
 from jaxtag.inputs.particles import has_only_charges
 from jaxtag.jets import Jets
+from jaxtag.kinematics import host_axes, host_distances
+from jaxtag.particle_types import charge_sign
+from jaxtag.pdg_ids import are_pdg_ids
 
 USUAL_RADII = np.array([0.2, 0.4, 0.5, 0.6, 0.8, 1.0, 1.2, 1.5, 2.0])
+SMALLEST_RADIUS = 0.1
 JETS_TO_JUDGE = 4096
+# In towers, particle flow and particles alike, from R = 0.4 to 1.5 and from 20 GeV to 1.5 TeV,
+# 95% of the constituents lie within 0.87 R. The farthest are soft tracks that the field bent inwards.
+MOST_CONSTITUENTS, THEIR_REACH = 0.95, 0.87
+# Around the hardest constituent, the count within the first ΔR over that up to the second is 0.055
+# for towers, 0.125 for evenly spread points, and 0.3 to 1 for the particles of jets above 100 GeV.
+NEAR, FAR = 0.04, 0.12
+TOWER_RATIO, EVEN_RATIO, PARTICLE_RATIO = 0.085, 0.125, 0.2
 TOWER_EVIDENCE = 100
 
-Column = Float[np.ndarray, "jets constituents"]
+Constituents = Literal["towers", "particles"]
 
 
 class Typical(NamedTuple):
@@ -32,34 +44,64 @@ class Typical(NamedTuple):
         """Judged from jets all over the sample."""
         if isinstance(jets, Spool):
             jets = next(jets.blocks(JETS_TO_JUDGE, seed=(0,)))[1]
-        jets = jets[:: max(-(-len(jets) // JETS_TO_JUDGE), 1)]
-        pt, eta, phi = (np.asarray(x, float) for x in (jets.pt, jets.eta, jets.phi))
-        filled = pt.any(axis=1)
-        if not filled.any():
+        jets = spread_over(jets, JETS_TO_JUDGE)
+        if not len(jets):
             raise JaxtagError("the jets have no constituents")
-        pt, eta, phi = (np.where(pt != 0, x, 0)[filled] for x in (pt, eta, phi))
-        types: bool | Literal["charge"] = (
-            "charge" if has_only_charges(jets) else jets.pid is not None
-        )
-        median = float(np.median(pt.sum(axis=1)))
-        return cls(median, _radius(pt, eta, phi), types, _are_towers(pt, eta, phi))
+        types: bool | Literal["charge"] = "charge" if has_only_charges(jets) else has_types(jets)
+        radius = USUAL_RADII[np.abs(USUAL_RADII - apparent_radius(jets)).argmin()]
+        return cls(typical_pt(jets), float(radius), types, are_on_the_grid(jets))
 
 
-def _radius(pt: Column, eta: Column, phi: Column) -> float:
-    """The usual jet radius nearest to how far the constituents reach."""
-    turn = np.exp(1j * phi)
-    centre = (pt * eta).sum(axis=1, keepdims=True) / pt.sum(axis=1, keepdims=True)
-    angle = np.angle(turn * (pt * turn).sum(axis=1, keepdims=True).conj())
-    reach = (np.hypot(eta - centre, angle) * (pt != 0)).max(axis=1)
-    return float(USUAL_RADII[np.abs(USUAL_RADII - np.quantile(reach, 0.75)).argmin()])
+def spread_over(jets: Jets, most: int) -> Jets:
+    """At most so many jets from all over the sample, on the host and without the empty ones."""
+    jets = jax.tree.map(np.asarray, jets[:: max(-(-len(jets) // most), 1)])
+    return jets[np.any(jets.pt, axis=1)]
 
 
-def _are_towers(pt: Column, eta: Column, phi: Column) -> bool:
+def has_types(jets: Jets) -> bool:
+    return jets.pid is not None and are_pdg_ids(np.asarray(jets.pid[jets.pt != 0]))
+
+
+def apparent_radius(jets: Jets) -> float:
+    """The jet radius, as the constituents' distances from their axes show it."""
+    distances = host_distances(jets, *host_axes(jets)[1:])[jets.pt != 0]
+    return max(float(np.quantile(distances, MOST_CONSTITUENTS) / THEIR_REACH), SMALLEST_RADIUS)
+
+
+def kind_of_constituent(jets: Jets) -> Constituents | None:
+    """Particles crowd around the hardest one, and towers of any grid cannot. None if the jets do not tell."""
+    hardest = np.arange(len(jets)), np.argmax(jets.pt, axis=1)
+    distances = host_distances(jets, np.asarray(jets.eta[hardest]), np.asarray(jets.phi[hardest]))
+    distances[hardest] = np.nan
+    near = np.count_nonzero(distances < NEAR)
+    far = np.count_nonzero(distances < FAR) - near
+    if near < min(TOWER_RATIO * far, EVEN_RATIO * far - 3 * np.sqrt(EVEN_RATIO * far)):
+        return "towers"
+    crowded = near > max(
+        PARTICLE_RATIO * far, TOWER_RATIO * far + 4 * np.sqrt(TOWER_RATIO * far) + 5
+    )
+    return "particles" if crowded else None
+
+
+def charged_share(jets: Jets) -> float | None:
+    """Of the constituents; None without types."""
+    if jets.pid is None or not has_types(jets):
+        return None
+    return float(np.mean(charge_sign(jets.pid[jets.pt != 0]) != 0))
+
+
+def are_on_the_grid(jets: Jets) -> bool:
     """Towers never share a cell of their own grid, but often one of a shifted grid."""
+    return _sharing_cells(jets, 0.5) > TOWER_EVIDENCE * (_sharing_cells(jets, 0) + 1)
 
-    def sharing(shift: float) -> int:
-        row, column = np.floor(eta / ETA_STEP + shift), np.floor(phi / PHI_STEP + shift)
-        cells = np.sort(np.where(pt != 0, row * PHI_CELLS + column % PHI_CELLS, np.nan), axis=1)
-        return int(np.count_nonzero(np.diff(cells, axis=1) == 0))
 
-    return sharing(0.5) > TOWER_EVIDENCE * (sharing(0) + 1)
+def are_off_the_grid(jets: Jets) -> bool:
+    """For too few jets to tell, neither this nor `are_on_the_grid` holds."""
+    return _sharing_cells(jets, 0) > 1 + _sharing_cells(jets, 0.5) / 10
+
+
+def _sharing_cells(jets: Jets, shift: float) -> int:
+    eta, phi = (np.where(jets.pt != 0, x, np.nan).astype(float) for x in (jets.eta, jets.phi))
+    row, column = np.floor(eta / ETA_STEP + shift), np.floor(phi / PHI_STEP + shift)
+    cells = np.sort(row * PHI_CELLS + column % PHI_CELLS, axis=1)
+    return int(np.count_nonzero(np.diff(cells, axis=1) == 0))

@@ -53,7 +53,8 @@ def test_an_exported_model_scores_as_the_saved_tagger_does(name, pf, rng, tmp_pa
 
     account = export_onnx(tagger, tmp_path / "model.onnx")
     session, expected = onnxruntime.InferenceSession(tmp_path / "model.onnx"), tagger.score(jets)
-    assert expected.std() > 3e-4
+    assert np.isnan(expected[0])  # it is empty, and the exported model must say so too
+    assert expected[1:].std() > 3e-4
     for rows in (slice(None), slice(2, 3)):
         np.testing.assert_allclose(
             session.run(["score"], {"inputs": tagger.inputs(jets[rows])})[0],

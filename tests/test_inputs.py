@@ -82,7 +82,7 @@ def test_types_are_needed_only_if_they_are_read(fat):
 
 
 def test_mirroring_keeps_the_centre_and_happens_only_in_training(fat):
-    inputs = ImageInputs(mirror=True)
+    inputs = ImageInputs(mirror=True, mirror_phi=True)
     images = inputs(fat.jets[:40])
     mirrored = np.asarray(inputs.expand(images, STEP))[:, 1:, 1:]
     forms = [np.flip(images[:, 1:, 1:], axes) for axes in ((), 1, 2, (1, 2))]

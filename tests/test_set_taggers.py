@@ -28,7 +28,7 @@ def test_scores_ignore_order_padding_and_other_jets_and_need_one_constituent(mod
     np.testing.assert_allclose(tagger.score(scramble(jets, extra=70)), scores, atol=2e-5)
     np.testing.assert_allclose(tagger.score(jets[7]), scores[7], atol=2e-5)
     single = replace(jets[:2], pt=jets.pt[:2] * (np.arange(jets.pt.shape[1]) < [[1], [0]]))
-    assert np.isfinite(tagger.score(single)).all()
+    assert np.isnan(tagger.score(single)).tolist() == [False, True]
 
 
 def test_the_efn_is_infrared_and_collinear_safe_and_the_pfn_is_not(pf):

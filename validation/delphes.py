@@ -51,7 +51,9 @@ def main() -> None:
 
     rows = [["Tagger", "AUC on ours", "AUC on Delphes"]]
     for name, untrained in deeptop.untrained_taggers(preset).items():
-        tagger = untrained.fit(train, validation, recipe=preset.recipe, seed=options.seed)
+        tagger = untrained.fit(
+            train, validation, recipe=preset.recipe, seed=options.seed, balance=False
+        )
         rows.append(
             [
                 name,

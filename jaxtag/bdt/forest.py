@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
+from jaxtag.errors import JaxtagError
 from jaxtag.progress import Report, silent
 
 Forest = dict[str, np.ndarray]
@@ -18,6 +19,7 @@ the ``baseline`` log-odds. A jet goes left if its feature is at most the thresho
 own child."""
 
 SCORING_BATCH = 1024
+JETS_TO_JUDGE, HIGHEST_LOSS = 20_000, 0.75  # sound boosting only lowers the loss, from log 2
 
 
 class Rows(NamedTuple):
@@ -27,6 +29,8 @@ class Rows(NamedTuple):
     labels: Int[np.ndarray, " jets"]
     weights: Float[np.ndarray, " jets"] | None = None
     events: Int[np.ndarray, " jets"] | None = None
+    log_odds: Float[np.ndarray, " jets"] | None = None
+    """From the trees that are there already, if the new ones add to them."""
 
 
 class Tree(NamedTuple):
@@ -41,23 +45,60 @@ class Tree(NamedTuple):
 
 class Booster(ABC):
     depth: int
+    learning_rate: float
 
     @abstractmethod
+    def grow(self, rows: Rows, seed: int, report: Report) -> tuple[Forest, dict[str, Any]]:
+        """New trees, and what is worth recording of how they were chosen."""
+
+    def require_library(self) -> None:  # noqa: B027 (most need no check)
+        """Fail now, and not after the jets are read, if the library that grows the trees cannot load."""
+
     def fit(
-        self, rows: Rows, *, seed: int = 0, report: Report = silent
+        self, rows: Rows, *, start: Forest | None = None, seed: int = 0, report: Report = silent
     ) -> tuple[Forest, dict[str, Any]]:
-        """The trees, and what is worth recording of how they were chosen."""
+        """`grow`, going on from the trees of ``start`` if there are any."""
+        if start is not None:
+            rows = rows._replace(log_odds=self.log_odds(start, rows.table))
+        forest, record = self.grow(rows, seed, report)
+        forest = forest if start is None else _joined(start, forest)
+        some = slice(None, None, len(rows.labels) // JETS_TO_JUDGE + 1)
+        margins = self.log_odds(forest, rows.table[some]) * (2 * rows.labels[some] - 1)
+        weights = None if rows.weights is None else rows.weights[some]
+        if not (loss := np.average(np.logaddexp(0, -margins), weights=weights)) < HIGHEST_LOSS:
+            raise JaxtagError(
+                f"the training diverged: its loss rose to {loss:.3g}, from {np.log(2):.3g} by chance: "
+                f"lower the learning rate, now {self.learning_rate:g}"
+            )
+        return forest, record
+
+    def log_odds(
+        self, forest: Forest, table: Float[np.ndarray, "jets features"]
+    ) -> Float[np.ndarray, " jets"]:
+        # XLA reads a subnormal number as 0. The threshold of "below 0" is one, and must stay below 0.
+        threshold, least = forest["threshold"], np.finfo(np.float32).smallest_normal
+        threshold = np.where(threshold < 0, np.minimum(threshold, -least), threshold)
+        trees = jax.device_put(forest | {"threshold": threshold})
+        padded = np.pad(table, ((0, SCORING_BATCH - len(table) % SCORING_BATCH), (0, 0)))
+        batches = padded.reshape(-1, SCORING_BATCH, table.shape[1])
+        return np.concatenate([_log_odds(trees, x, self.depth) for x in batches])[: len(table)]
 
     def predict(
         self, forest: Forest, table: Float[np.ndarray, "jets features"]
     ) -> Float[np.ndarray, " jets"]:
         """The signal probability of each row."""
-        trees = jax.device_put(forest)
-        padded = np.pad(table, ((0, SCORING_BATCH - len(table) % SCORING_BATCH), (0, 0)))
-        batches = padded.reshape(-1, SCORING_BATCH, table.shape[1])
-        return np.concatenate([_probability(trees, batch, self.depth) for batch in batches])[
-            : len(table)
-        ]
+        return np.exp(-np.logaddexp(0, -self.log_odds(forest, table)))
+
+
+def _joined(first: Forest, second: Forest) -> Forest:
+    """The trees of both. No jet reaches the nodes that pad the smaller ones."""
+    nodes = max(x["left"].shape[1] for x in (first, second))
+    return {
+        name: np.concatenate(
+            [np.pad(x[name], ((0, 0), (0, nodes - x[name].shape[1]))) for x in (first, second)]
+        )
+        for name in Tree._fields
+    } | {"baseline": np.array(first["baseline"] + second["baseline"])}
 
 
 def plant(trees: Iterable[Tree], baseline: float) -> Forest:
@@ -81,7 +122,7 @@ def plant(trees: Iterable[Tree], baseline: float) -> Forest:
 
 
 @jax.jit
-def _probability(
+def _log_odds(
     forest: dict[str, Array], table: Float[Array, "jets features"], depth: int
 ) -> Float[Array, " jets"]:
     def add_tree(total: Array, tree: dict[str, Array]) -> tuple[Array, None]:
@@ -95,6 +136,4 @@ def _probability(
         return total + tree["value"][leaf], None
 
     trees = {name: values for name, values in forest.items() if name != "baseline"}
-    return jax.nn.sigmoid(
-        jax.lax.scan(add_tree, jnp.full(len(table), forest["baseline"]), trees)[0]
-    )
+    return jax.lax.scan(add_tree, jnp.full(len(table), forest["baseline"]), trees)[0]

@@ -4,9 +4,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 
 from jaxtag.bdt.forest import Booster, Forest, Rows, Tree, plant
-from jaxtag.progress import Report, silent
+from jaxtag.progress import Report
+
+
+@dataclass
+class _EarlierTrees:
+    """What scikit-learn boosts from: an estimator, here one that knows only the training jets."""
+
+    log_odds: Float[np.ndarray, " jets"]
+
+    def fit(self, *_: Any, **__: Any) -> "_EarlierTrees":
+        return self
+
+    def predict_proba(self, _: Any) -> Float[np.ndarray, "jets 2"]:
+        return np.exp(-np.logaddexp(0, np.outer(self.log_odds, [1.0, -1.0])))
 
 
 @dataclass(frozen=True)
@@ -18,9 +32,7 @@ class GradientBoosting(Booster):
     learning_rate: float = 0.1
     subsample: float = 0.9
 
-    def fit(
-        self, rows: Rows, *, seed: int = 0, report: Report = silent
-    ) -> tuple[Forest, dict[str, Any]]:
+    def grow(self, rows: Rows, seed: int, report: Report) -> tuple[Forest, dict[str, Any]]:
         from sklearn.ensemble import GradientBoostingClassifier  # slow, and not needed to score
 
         classifier = GradientBoostingClassifier(
@@ -29,6 +41,7 @@ class GradientBoosting(Booster):
             learning_rate=self.learning_rate,
             subsample=self.subsample,
             random_state=seed,
+            init=None if rows.log_odds is None else _EarlierTrees(rows.log_odds),
         )
         classifier.fit(
             rows.table,
@@ -47,5 +60,7 @@ class GradientBoosting(Booster):
             )
             for x in grown
         )
+        if rows.log_odds is not None:
+            return plant(trees, baseline=0.0), {}
         background, signal = classifier.init_.class_prior_
         return plant(trees, np.log(signal / background)), {}

@@ -1,6 +1,7 @@
 """The quark/gluon paper's BDT (its section IV.1)."""
 
 import json
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from jaxtag.bdt.forest import Booster, Forest, Rows, Tree, plant
 from jaxtag.errors import JaxtagError
-from jaxtag.progress import Report, silent
+from jaxtag.progress import Report
 
 FEWEST_TREES, LOWEST_RATE = 10, 0.001
 
@@ -32,12 +33,20 @@ class XGBoost(Booster):
         ):
             raise JaxtagError(f"{self} needs positive settings, and at least 2 folds")
 
-    def fit(
-        self, rows: Rows, *, seed: int = 0, report: Report = silent
-    ) -> tuple[Forest, dict[str, Any]]:
+    def require_library(self) -> None:
+        try:
+            import xgboost  # noqa: F401
+        except (ImportError, ValueError) as error:  # XGBoost's own error is a ValueError
+            cure = "brew install libomp" if sys.platform == "darwin" else "pip install xgboost"
+            cause = " ".join(str(error).split()[:12])
+            raise JaxtagError(f"XGBoost cannot be loaded ({cause}): run {cure}") from error
+
+    def grow(self, rows: Rows, seed: int, report: Report) -> tuple[Forest, dict[str, Any]]:
         import xgboost  # slow, and not needed to score
 
-        data = xgboost.DMatrix(rows.table, rows.labels, weight=rows.weights)
+        data = xgboost.DMatrix(
+            rows.table, rows.labels, weight=rows.weights, base_margin=rows.log_odds
+        )
         fixed = {"objective": "binary:logistic", "base_score": 0.5, "seed": seed}
 
         def cross_validated_loss(trees: int, **settings: Any) -> float:

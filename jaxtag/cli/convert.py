@@ -2,7 +2,7 @@
 
 import argparse
 
-from jaxtag.cli.output import add_output_argument, prepare_output, set_aside
+from jaxtag.cli.output import add_output_argument, new_output, prepare_output
 from jaxtag.cli.reading import FILES, add_format_arguments, add_selection_arguments, make_reader
 from jaxtag.errors import JaxtagError
 
@@ -21,6 +21,6 @@ def run(options: argparse.Namespace) -> None:
         raise JaxtagError(f"cannot write {options.output}: a jet file is HDF5, so name it .h5")
     reader = make_reader(options)
     output = prepare_output(options.output, inputs=reader.paths())
-    with set_aside(output) as new:
+    with new_output(output) as new:
         jets = convert(reader, new)
     print(f"Wrote {jets:,} jets to {output}")

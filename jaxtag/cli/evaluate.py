@@ -5,8 +5,8 @@ from pathlib import Path
 
 from jaxtag.cli.reading import FILES, add_format_arguments, add_selection_arguments, make_reader
 from jaxtag.cli.running import print_table
-from jaxtag.errors import JaxtagError
-from jaxtag.files import make_writable_folder
+from jaxtag.errors import JaxtagError, concerning
+from jaxtag.writing import make_writable_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,11 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from jaxtag.devices import cache_compilations
-    from jaxtag.evaluation import COLUMNS, evaluate
+    from jaxtag.evaluation import COLUMNS, SEEN_MARK, evaluate
     from jaxtag.loading import load_labelled
     from jaxtag.metrics import Estimate
     from jaxtag.progress import progress_bar
-    from jaxtag.tagger import Tagger
+    from jaxtag.taggers import DomainCheck, Tagger
 
     cache_compilations()
     reader, output = make_reader(options), options.output.expanduser()
@@ -41,31 +41,30 @@ def run(options: argparse.Namespace) -> None:
             name += "′"
         taggers[name] = Tagger.load(path)
     typed = [name for name, tagger in taggers.items() if tagger.inputs.needs_types]
-    for file, chunk in reader.first_chunks():
+    for file, chunk in reader.openings():
         if typed and chunk.jets.pid is None:
             raise JaxtagError(f"{file.path} has no particle types, which {typed[0]} needs")
+        for name, tagger in taggers.items():
+            with concerning(f"{file.path}, for {name}"):
+                DomainCheck(tagger.domain, any_jets=options.any_jets)(chunk.jets)
 
     make_writable_folder(output.parent)
     data = load_labelled(reader, folder=output.parent)
-    fingerprints = reader.fingerprints()
-    notes = tuple(
-        f"{name} was trained or chosen on jets of {path.name}, so its figures here may be too good."
-        for name, tagger in taggers.items()
-        for path, own in fingerprints.items()
-        if own & set(tagger.provenance.get("fingerprints", ()))
-    )
     with progress_bar("Scoring") as report:
-        metrics = evaluate(taggers, data, output, notes=notes, report=report)
+        metrics = evaluate(taggers, data, output, any_jets=options.any_jets, report=report)
 
     names = ("auc", "rejection_30", "rejection_50")
     print_table(
         [
             ["Tagger", "AUC", "R30", "R50"],
             *(
-                [tagger, *(str(Estimate.from_numbers(row, x)) for x in names)]
+                [
+                    tagger + SEEN_MARK * row["on_training_jets"],
+                    *(str(Estimate.from_numbers(row, x)) for x in names),
+                ]
                 for tagger, row in metrics["taggers"].items()
             ),
         ]
     )
     print("R30 and R50 are the background rejections at 30% and 50% signal efficiency.")
-    print(*notes, f"Report: {output / 'report.html'}", sep="\n")
+    print(f"Report: {output / 'report.html'}")

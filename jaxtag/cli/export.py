@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from jaxtag.cli.output import add_output_argument, prepare_output, set_aside
-from jaxtag.errors import JaxtagError
+from jaxtag.cli.output import add_output_argument, new_output, prepare_output
+from jaxtag.errors import concerning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,15 +14,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from jaxtag.export import export_onnx
-    from jaxtag.tagger import Tagger
+    from jaxtag.taggers import Tagger
 
     output, tagger = (
         prepare_output(options.output, inputs=[options.tagger]),
         Tagger.load(options.tagger),
     )
-    try:
-        with set_aside(output) as new:
-            account = export_onnx(tagger, new)
-    except JaxtagError as error:
-        raise JaxtagError(f"{options.tagger}: {error}") from error
+    with concerning(options.tagger), new_output(output) as new:
+        account = export_onnx(tagger, new)
     print(f"Wrote {output}\n{account}")

@@ -25,5 +25,6 @@ def run(options: argparse.Namespace) -> None:
 
     names = [name for text in options.features or [] for name in text.split(",") if name]
     write_table(
-        options, lambda jets: features(jets, names or default_features(jets), radius=options.radius)
+        options,
+        lambda _, jets: features(jets, names or default_features(jets), radius=options.radius),
     )

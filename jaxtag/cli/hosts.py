@@ -1,6 +1,7 @@
 """Spreading a command's work over processes and hosts."""
 
 import argparse
+import re
 from typing import TYPE_CHECKING
 
 from jaxtag.errors import JaxtagError
@@ -43,6 +44,17 @@ def parse_share(text: str) -> tuple[int, int]:
     return int(index), int(count)
 
 
+def listening_address(coordinator: str) -> str | None:
+    """Where the first process listens: on loopback if that was asked for, or else None for JAX's default.
+
+    That is every interface. The host's own name will not do: Debian resolves it to loopback.
+    """
+    host, _, port = coordinator.rpartition(":")
+    if not (host and port.isdecimal()):
+        raise JaxtagError(f"{coordinator!r} is not HOST:PORT, such as node0:9876")
+    return coordinator if re.fullmatch(r"localhost|127(\.\d+){3}|\[::1\]", host) else None
+
+
 def join_hosts(options: argparse.Namespace) -> None:
     """Connect to the other processes, if there are any. This must come before JAX first computes."""
     if not (options.coordinator or options.process):
@@ -57,5 +69,5 @@ def join_hosts(options: argparse.Namespace) -> None:
         count,
         index,
         cluster_detection_method="deactivate",
-        coordinator_bind_address=options.coordinator,
+        coordinator_bind_address=listening_address(options.coordinator),
     )

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,13 @@ def _jet_file(options: argparse.Namespace) -> dict[str, Any]:
 
     from jaxtag.data import JetFile
     from jaxtag.data.classes import describe_classes
+    from jaxtag.data.formats.hdf5 import OWN_FORMAT
 
-    with JetFile(options.file, read_options(options)) as file:
+    # What is in a jaxtag file was accepted once, so it is always described.
+    reading_options = read_options(options)
+    with JetFile(options.file, reading_options) as file:
+        if file.format == OWN_FORMAT:
+            file.options = replace(reading_options, any_jets=True)
         parts = []
         for chunk in file:
             table = chunk.table
@@ -54,15 +60,17 @@ def _jet_file(options: argparse.Namespace) -> dict[str, Any]:
         facts["weights"] = (
             f"{weight.min():g} to {weight.max():g}, sum {weight.sum():g}, {(weight < 0).sum():,} negative"
         )
-    if +file.notes:
-        facts["notes"] = "; ".join(f"{count:,} {note}" for note, count in (+file.notes).items())
+    if file.columns_not_read:
+        facts["not read"] = ", ".join(file.columns_not_read)
+    if notes := file.describe_notes():
+        facts["notes"] = "; ".join(notes)
     return facts | {name: x for name, x in file.provenance.items() if x != []}
 
 
 def _tagger(path: Path) -> dict[str, Any]:
-    from jaxtag.tagger import Tagger
+    from jaxtag.taggers import Tagger
 
     description = Tagger.load(path).describe()
-    return {name: description[name] for name in ("inputs", "model")} | dict(
+    return {name: description[name] for name in ("inputs", "model", "domain")} | dict(
         description["provenance"]
     )

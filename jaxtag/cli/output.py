@@ -1,14 +1,12 @@
 """A command's output file, which never costs the user another."""
 
 import argparse
-import secrets
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import count
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from jaxtag.errors import JaxtagError
-from jaxtag.files import make_writable_folder, require_distinct
+from jaxtag.writing import atomic_path, make_writable_folder, require_distinct
 
 
 def add_output_argument(parser: argparse.ArgumentParser, example: str) -> None:
@@ -37,15 +35,6 @@ def prepare_output(path: Path, inputs: Sequence[Path] = ()) -> Path:
     return path
 
 
-@contextmanager
-def set_aside(path: Path) -> Iterator[Path]:
-    """Where to write the new file. If one of that name is there already, it is renamed once the new one is whole."""
-    if not path.exists():
-        yield path
-        return
-    new = path.with_name(f".{path.stem}.{secrets.token_hex(4)}{path.suffix}")
-    yield new
-    names = (path.with_stem(f"{path.stem}.old{number}") for number in count(1))
-    kept = path.rename(next(name for name in names if not name.exists()))
-    new.rename(path)
-    print(f"Kept the earlier {path.name} as {kept.name}")
+def new_output(path: Path) -> AbstractContextManager[Path]:
+    """Where to write the output. A file that has its name once it is whole is renamed, and kept."""
+    return atomic_path(path, keep_earlier=True)

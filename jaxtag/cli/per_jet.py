@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jaxtag.cli.output import prepare_output, set_aside
+from jaxtag.cli.output import new_output, prepare_output
 from jaxtag.cli.reading import make_reader
-from jaxtag.errors import JaxtagError, counting_jets_from
+from jaxtag.errors import concerning, counting_jets_from
 
 if TYPE_CHECKING:
+    from jaxtag.data import JetFile
     from jaxtag.jets import Jets
 
 COPIED = ("label", "weight", "event")
@@ -17,12 +18,12 @@ COPIED = ("label", "weight", "event")
 
 def write_table(
     options: argparse.Namespace,
-    compute: Callable[["Jets"], dict[str, Any]],
+    compute: Callable[["JetFile", "Jets"], dict[str, Any]],
     other_inputs: Sequence[Path] = (),
 ) -> None:
-    import numpy as np
 
     from jaxtag.data.columns import check_format, write_columns
+    from jaxtag.data.table import join_column
     from jaxtag.devices import cache_compilations, is_first_process
 
     check_format(options.output)
@@ -30,11 +31,8 @@ def write_table(
     cache_compilations()
     tables = []
     for file, chunk in make_reader(options):
-        try:
-            with counting_jets_from(file.jets_read - len(chunk)):
-                table = compute(chunk.jets)
-        except JaxtagError as error:
-            raise JaxtagError(f"{file.path}: {error}") from error
+        with concerning(file.path), counting_jets_from(file.jets_read - len(chunk)):
+            table = compute(file, chunk.jets)
         tables.append(
             table | {name: chunk.columns[name] for name in COPIED if name in chunk.columns}
         )
@@ -42,9 +40,9 @@ def write_table(
     shared = [name for name in tables[0] if all(name in table for table in tables)]
     if partial := sorted({name for table in tables for name in table} - set(shared)):
         print(f"Left out {', '.join(partial)}, which only some of the files have")
-    table = {name: np.concatenate([table.pop(name) for table in tables]) for name in shared}
+    table = {name: join_column([table.pop(name) for table in tables]) for name in shared}
     if is_first_process():
-        with set_aside(output) as new:
+        with new_output(output) as new:
             write_columns(new, table)
         names = ", ".join(shared) if len(shared) <= len(COPIED) + 2 else f"{len(shared)} columns"
         print(f"Wrote {names} for {len(table[shared[0]]):,} jets to {output}")

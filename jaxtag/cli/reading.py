@@ -39,9 +39,18 @@ def add_format_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="COLUMN",
-        help="any of label, weight, event, pid and charge",
+        help="any of label, weight, event, pid, charge and mask",
     )
-    add("--mev", action="store_true", help="momenta are in MeV")
+    add(
+        "--mev",
+        action="store_true",
+        help="momenta are in MeV, in any file that is not plainly in GeV",
+    )
+    add(
+        "--any-jets",
+        action="store_true",
+        help="take rows that do not look like jets, or like those that a tagger was trained on",
+    )
 
 
 def add_selection_arguments(parser: argparse.ArgumentParser) -> None:
@@ -85,7 +94,11 @@ def read_options(options: argparse.Namespace) -> "ReadOptions":
     from jaxtag.data import ReadOptions
 
     layout = ReadOptions(
-        options.collection, dict(options.columns), options.mev, ignore=options.ignore
+        options.collection,
+        dict(options.columns),
+        options.mev,
+        ignore=options.ignore,
+        any_jets=options.any_jets,
     )
     if "min_pt" not in options:  # the command passes labels on, and does not use them
         return replace(layout, check_labels=False)

@@ -1,6 +1,7 @@
 """Score jets with a tagger, with one row per jet in the order of the files."""
 
 import argparse
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,6 @@ from jaxtag.cli.hosts import add_host_arguments, join_hosts
 from jaxtag.cli.output import add_output_argument
 from jaxtag.cli.per_jet import write_table
 from jaxtag.cli.reading import FILES, add_format_arguments
-
-FAR_FACTOR = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,17 +21,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     join_hosts(options)
-    from jaxtag.tagger import Tagger
+    from jaxtag.taggers import DomainCheck, Tagger
     from jaxtag.training.sharding import between_processes
 
     tagger, unseen = Tagger.load(options.tagger), 0
-    trained_at, far = tagger.provenance.get("typical_pt"), 0
+    checks: dict[Path, DomainCheck] = defaultdict(
+        lambda: DomainCheck(tagger.domain, any_jets=options.any_jets)
+    )
 
-    def score(jets: Any) -> dict[str, Any]:
-        nonlocal unseen, far
-        if trained_at:
-            ratio = jets.pt.sum(axis=1) / trained_at
-            far += ((ratio < 1 / FAR_FACTOR) | (ratio > FAR_FACTOR)).sum()
+    def score(file: Any, jets: Any) -> dict[str, Any]:
+        nonlocal unseen
+        checks[file.path](jets)  # on all the jets, so that every process comes to one verdict
         scores, left_out = between_processes(tagger.score_and_count, jets)
         unseen += left_out.sum()
         return {"score": scores}
@@ -40,7 +39,10 @@ def run(options: argparse.Namespace) -> None:
     write_table(options, score, [options.tagger])
     if unseen:
         print(f"{unseen:,} constituents lie outside what the tagger sees")
-    if far:
+    if tagger.domain.pt is None:
         print(
-            f"{far:,} jets are over a factor of {FAR_FACTOR} in pT from the {trained_at:g} GeV that it was trained at"
+            f"{options.tagger} has no record of what its training jets were like, so these were not checked"
         )
+    for path, check in checks.items():
+        if remark := check.remark():
+            print(f"{path}: {remark}")

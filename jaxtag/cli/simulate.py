@@ -1,10 +1,11 @@
 """Simulate jets with Pythia 8 and a fast detector."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from jaxtag.cli.hosts import add_worker_arguments, parse_share, simulate_with
-from jaxtag.cli.output import add_output_argument, prepare_output, set_aside
+from jaxtag.cli.output import add_output_argument, new_output, prepare_output
 from jaxtag.errors import JaxtagError
 from jaxtag.simulation import (
     SPLITS,
@@ -39,7 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="without it, --lhe gives the jets of all of its events",
     )
     add_output_argument(parser, "jets.h5")
-    add("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+    add(
+        "--seed",
+        type=int,
+        metavar="N",
+        help="the same seed and split give the same jets (default: 0)",
+    )
     add("--split", choices=SPLITS, help="splits share no event (default: train)")
     add(
         "--shard",
@@ -60,7 +66,7 @@ def _flag(name: str) -> str:
 
 
 def _sample(options: argparse.Namespace) -> Sample | QuarkGluonSample:
-    common = (options.sample, PtWindow.parse(options.pt), options.seed)
+    common = (options.sample, PtWindow.parse(options.pt), options.seed or 0)
     given = {
         name: x for name in (*FAT_JET_OPTIONS, "lhe") if (x := getattr(options, name)) is not None
     }
@@ -83,6 +89,7 @@ def _sample(options: argparse.Namespace) -> Sample | QuarkGluonSample:
 def run(options: argparse.Namespace) -> None:
     from jaxtag.data import JetTable, write_jets
     from jaxtag.simulation.cache import MAX_JETS, Request
+    from jaxtag.simulation.written import files_with_same_jets, record_file
 
     sample = _sample(options)
     if options.jets is None and not options.lhe:
@@ -92,12 +99,39 @@ def run(options: argparse.Namespace) -> None:
     output = prepare_output(options.output, inputs=[options.lhe] if options.lhe else [])
     index, count = share = parse_share(options.shard or "0/1")
     jets = MAX_JETS if options.jets is None else (options.jets + count - 1 - index) // count
-    tables = simulate_with(options, [Request(sample, jets, split, share) for split in splits])
-    table = JetTable.concatenate(tables, sample.describe()) if whole_file else tables[0]
+    requests = [Request(sample, jets, split, share) for split in splits]
+    if earlier := [x for x in files_with_same_jets(requests) if x != output.resolve()]:
+        _confirm_repeat(earlier[0], is_deliberate=(options.seed, options.split) != (None, None))
+    table, *others = tables = simulate_with(options, requests)
+    if others:
+        counts = {
+            key: sum(x.provenance[key] for x in tables) for key in ("lhe_events", "rejected_events")
+        }
+        table = JetTable.concatenate(tables, sample.describe() | counts)
     if options.lhe and options.jets and len(table) < jets:
         print(
             f"The {splits[0]} split of {options.lhe} has no more jets; without --jets, all splits are used"
         )
-    with set_aside(output) as new:
+    with new_output(output) as new:
         write_jets(new, table)
+    record_file(output, requests)
     print(f"Wrote {len(table):,} jets to {output}")
+    if not whole_file:
+        print(
+            f"They are from the {splits[0]} split of seed {sample.seed}, which always gives the same jets: "
+            "for others, choose another --split or --seed."
+        )
+
+
+def _confirm_repeat(earlier: Path, *, is_deliberate: bool) -> None:
+    """At a terminal this asks. A script cannot answer, and may well want a larger sample of the same jets."""
+    print(
+        f"WARNING: this repeats the jets of {earlier}, so neither file can test a tagger trained on the other. "
+        "For independent jets, add --split test or another --seed.",
+        flush=True,
+    )
+    if is_deliberate or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        return
+    print("Write the same jets again? [y/N] ", end="", flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise JaxtagError("nothing was written: add --split test or a --seed")

@@ -1,15 +1,15 @@
 """Train a tagger: with labels from the files, by file, or from two mixtures."""
 
 import argparse
+import filecmp
 from dataclasses import replace
-from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import mean, stdev
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jaxtag.cli.hosts import add_host_arguments, join_hosts
-from jaxtag.cli.output import add_output_argument, prepare_output, set_aside
+from jaxtag.cli.output import add_output_argument, new_output, prepare_output
 from jaxtag.cli.reading import FILES, add_format_arguments, add_selection_arguments, make_reader
 from jaxtag.cli.training_options import (
     add_negative_weights_argument,
@@ -17,14 +17,14 @@ from jaxtag.cli.training_options import (
     chosen_recipe,
     training_seeds,
 )
-from jaxtag.errors import JaxtagError
-from jaxtag.files import checksum, fingerprint
-from jaxtag.model_names import MODELS
+from jaxtag.errors import JaxtagError, concerning
+from jaxtag.model_names import MIRRORS, MODELS, MODERN_MODELS
 
 if TYPE_CHECKING:
+    from jaxtag.bdt import Booster
     from jaxtag.data import Reader
     from jaxtag.labelled import Labelled
-    from jaxtag.tagger import Tagger
+    from jaxtag.taggers import Tagger
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--no-balance",
         dest="balance",
         action="store_false",
-        help="leave the mixtures' pT and η as they are",
+        help="let the tagger learn a difference in pT or η between the classes or mixtures",
     )
     add(
         "--validation",
@@ -58,7 +58,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="one of %(choices)s (default: %(default)s)",
     )
     add("--radius", type=float, metavar="R", help="default: judged from the constituents")
-    add_recipe_arguments(parser, "default: to suit the number of jets")
+    add(
+        "--mirror",
+        choices=MIRRORS,
+        help="a network's augmentation: random mirrors in η (the default), also in φ, "
+        "which is only for labels that are blind to charge, or none",
+    )
+    add(
+        "--towers",
+        action="store_true",
+        help="read DeepTop's towers at their cells' centres; the tagger then scores only jets on that grid",
+    )
+    add_recipe_arguments(parser, "default: to suit the model and the number of jets")
     add("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
     add_negative_weights_argument(parser)
     add_output_argument(parser, "top.tagger")
@@ -72,8 +83,6 @@ def _reader(options: argparse.Namespace) -> "Reader":
         if options.files or options.signal or options.background or options.validation:
             raise JaxtagError("--mixtures takes its two files, and no others")
         options.signal, options.background = ([path] for path in options.mixtures)
-    elif not options.balance:
-        raise JaxtagError("--no-balance is for --mixtures")
     return make_reader(options)
 
 
@@ -82,9 +91,7 @@ def _load(options: argparse.Namespace, reader: "Reader", folder: Path) -> list["
 
     sides = (options.signal, options.background), (reader.paths(), options.validation)
     for first, second in (pair for a, b in sides for pair in product(a, b)):
-        if fingerprint(first.expanduser()) == fingerprint(second.expanduser()) and checksum(
-            first.expanduser()
-        ) == checksum(second.expanduser()):
+        if filecmp.cmp(first.expanduser(), second.expanduser(), shallow=False):
             raise JaxtagError(
                 f"{first} and {second} are identical, and need to hold different jets"
             )
@@ -94,85 +101,99 @@ def _load(options: argparse.Namespace, reader: "Reader", folder: Path) -> list["
     return [load_labelled(x, folder=folder) for x in (reader, held_out)]
 
 
+def _refuse_unused_options(options: argparse.Namespace) -> None:
+    unused = [] if options.model in MODERN_MODELS else ["towers"]
+    unused += {"bdt": ["batch_size", "precision", "mirror"], "wide_convnet": ["mirror"]}.get(
+        options.model, []
+    )
+    if given := [name for name in unused if getattr(options, name) not in (None, False)]:
+        raise JaxtagError(
+            f"--{given[0].replace('_', '-')} does not apply to --model {options.model}"
+        )
+
+
+def _chosen_bdt(options: argparse.Namespace) -> "Booster":
+    """A BDT's epochs are its trees, each of which is one pass over the jets."""
+    from jaxtag.defaults import DEFAULT_BDT
+
+    changes = {"trees": options.epochs, "learning_rate": options.learning_rate}
+    return replace(DEFAULT_BDT, **{name: x for name, x in changes.items() if x is not None})
+
+
 def run(options: argparse.Namespace) -> None:
     join_hosts(options)
     from jaxtag.defaults import default_recipe, default_tagger
     from jaxtag.devices import cache_compilations, describe_device, is_first_process
-    from jaxtag.labelled import in_blocks
-    from jaxtag.mixtures import IndistinguishableError, fit_seeds_on_mixtures
+    from jaxtag.mixtures import fit_seeds_on_mixtures
     from jaxtag.progress import progress_bar
+    from jaxtag.taggers import Tagger
+    from jaxtag.training import discard_finished
 
-    reader = _reader(options)
+    reader, is_bdt = _reader(options), options.model == "bdt"
     output = prepare_output(options.output, inputs=[*reader.paths(), *options.validation])
-    checkpoint, files = (
-        output.with_name(f"{output.name}.checkpoint"),
-        ", ".join(map(str, reader.paths())),
-    )
+    checkpoint = None if is_bdt else output.with_name(f"{output.name}.checkpoint")
+    # Bad options and a missing library are refused before any file is read.
     seeds = training_seeds(options)
-    # This refuses bad values before any file is read.
+    _refuse_unused_options(options)
     chosen_recipe(options, default_recipe(options.model, 1))
+    if is_bdt:
+        _chosen_bdt(options).require_library()
     cache_compilations()
 
     train, validation = _load(options, reader, output.parent)
-    tagger = default_tagger(options.model, train.jets, options.radius).with_provenance(
-        files=[path.name for path in reader.paths()],
-        fingerprints=sorted(
-            set().union(
-                *replace(reader, files=[*reader.files, *options.validation]).fingerprints().values()
-            )
-        ),
-    )
+    tagger = default_tagger(
+        options.model,
+        train.jets,
+        options.radius,
+        mirror=options.mirror or "eta",
+        towers=options.towers,
+    ).with_provenance(files=[path.name for path in reader.paths()])
+    if is_bdt:
+        tagger = replace(tagger, model=_chosen_bdt(options))
     print(
         f"Training {options.model} for R = {tagger.provenance['radius']:g} on "
         f"{len(train.jets):,} jets, with {len(validation.jets):,} "
         f"for validation, {'with' if tagger.inputs.needs_types else 'without'} particle types, on {describe_device()}",
         flush=True,
     )
-    if getattr(tagger.inputs, "towers", False):
-        print(
-            "The constituents are towers of 0.1 × 5°, and the tagger reads them at their cells' centres"
-        )
-    if unseen := sum(tagger.inputs.left_out(jets).sum() for _, jets in in_blocks(train.jets)):
-        print(f"{unseen:,} of their constituents lie outside the images", flush=True)
     if train.weights is not None and options.negative_weights != "refuse":
         print(
             f"{(train.weights < 0).sum():,} of their weights are negative, and are "
             f"treated by: {options.negative_weights}"
         )
 
-    fit = (
-        partial(fit_seeds_on_mixtures, tagger, balance=options.balance)
-        if options.mixtures
-        else tagger.fit_seeds
-    )
-    splits = (
-        data.without_negative_weights(options.negative_weights) for data in (train, validation)
-    )
-    try:
-        with progress_bar(options.model) as report:
-            recipe = chosen_recipe(options, default_recipe(options.model, len(train.jets)))
-            taggers = fit(*splits, recipe=recipe, seeds=seeds, checkpoint=checkpoint, report=report)
-    except JaxtagError as error:
-        if isinstance(error, IndistinguishableError):
-            checkpoint.unlink(missing_ok=True)
-        raise JaxtagError(f"{files}: {error}") from error
+    fit: Any = fit_seeds_on_mixtures if options.mixtures else Tagger.fit_seeds
+    with concerning(", ".join(map(str, reader.paths()))), progress_bar(options.model) as report:
+        taggers = fit(
+            tagger,
+            *(x.without_negative_weights(options.negative_weights) for x in (train, validation)),
+            recipe=chosen_recipe(options, default_recipe(options.model, len(train.jets))),
+            seeds=seeds,
+            balance=options.balance,
+            checkpoint=checkpoint,
+            report=report,
+        )
     if is_first_process():
-        _keep_best(taggers, validation, output)
-        checkpoint.unlink(missing_ok=True)
+        _keep_best(taggers, output)
+        if checkpoint:
+            discard_finished(checkpoint)
 
 
-def _keep_best(taggers: list["Tagger"], validation: "Labelled", output: Path) -> None:
+def _keep_best(taggers: list["Tagger"], output: Path) -> None:
     from jaxtag.metrics import Estimate
 
+    if unseen := taggers[0].provenance.get("constituents_not_seen"):
+        print(f"{unseen:,} constituents of the training jets lie outside the images")
     if record := taggers[0].provenance.get("mixtures"):
         print(
             f"The mixtures as given: {record['before']}",
             *([f"Balanced: {record['after']}"] * record["balanced"]),
             sep="\n",
         )
-        aucs = [Estimate.from_numbers(x.provenance["mixtures"], "validation_auc") for x in taggers]
-    else:
-        aucs = [validation.roc(x.score(validation.jets)).auc() for x in taggers]
+    aucs = [
+        Estimate.from_numbers(x.provenance.get("mixtures", x.provenance), "validation_auc")
+        for x in taggers
+    ]
     auc, best = max(zip(aucs, taggers, strict=True), key=lambda pair: pair[0].value)
     if len(taggers) > 1:
         values = [x.value for x in aucs]
@@ -180,9 +201,11 @@ def _keep_best(taggers: list["Tagger"], validation: "Labelled", output: Path) ->
             f"Over {len(aucs)} seeds the validation AUC has a mean of {mean(values):.4f} "
             f"and a spread of {stdev(values):.4f}"
         )
-    with set_aside(output) as new:
+    with new_output(output) as new:
         best.with_provenance(**auc.numbers("validation_auc")).save(new)
     print(
         f"Wrote {output}, of seed {best.provenance['seed']}. Its AUC on the validation "
         f"{'mixtures' if record else 'jets'} is {auc}"
+        + ", which is not clearly better than chance"
+        * (not auc.exceeds(0.5))
     )

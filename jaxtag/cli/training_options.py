@@ -28,7 +28,7 @@ def add_recipe_arguments(parser: argparse.ArgumentParser, default: str) -> None:
     add("--learning-rate", type=float, metavar="X", help=default)
     add(
         "--precision",
-        choices=("float32", "bfloat16"),
+        choices=("float32", "tensorfloat32", "bfloat16"),
         help="of the networks' training steps (default: float32)",
     )
     add(

@@ -1,5 +1,6 @@
 """`Chunk`: some of a file's jets, checked, and in jaxtag's coordinates and units."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,18 +8,21 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxtag.conversions import CARTESIAN, pad, require_few_enough
+from jaxtag.column_names import CARTESIAN, TYPE_FLAGS
+from jaxtag.conversions import clear_padding, pad, require_few_enough
 from jaxtag.data.formats.source import Batch, Ragged
 from jaxtag.data.layout import Layout
 from jaxtag.data.options import ReadOptions
-from jaxtag.data.species import masses, pdg_ids
 from jaxtag.data.table import JetTable
 from jaxtag.errors import BadJetError, JaxtagError
 from jaxtag.jets import Jets
+from jaxtag.pdg_ids import masses, pdg_ids
 
 MOMENTA = ("pt", "px", "py", "pz", "energy", "mass")
 GEV_PER_MEV = 1e-3
 CONSTITUENTS_PER_PASS = 2**15  # so that a conversion's temporaries stay in the cache
+PLACEHOLDER_NOTE = "slots hold NaN or a placeholder such as −999, and were taken as padding"
+EMPTY_NOTE = "list entries are masked or have no momentum, and were taken as padding"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +53,10 @@ class Chunk:
     def table(self) -> JetTable:
         if isinstance(self.stored, JetTable):
             return replace(self.stored, columns=self.columns)
-        real = self.stored.pt != 0
-        return JetTable(
-            self.counts,
-            {name: x[real] for name, x in _arrays(self.stored, self.has_mass).items()},
-            self.columns,
-        )
+        table = JetTable.from_jets(self.stored)
+        if not self.has_mass:
+            del table.constituents["mass"]
+        return replace(table, columns=self.columns)
 
     def select(self, keep: Bool[np.ndarray, " jets"]) -> "Chunk":
         if keep.all():
@@ -67,8 +69,8 @@ class Chunk:
         return self.select(np.zeros(len(self), bool))
 
 
-def make_chunk(batch: Batch, layout: Layout, options: ReadOptions) -> tuple[Chunk, int]:
-    """And how many listed constituents were only padding."""
+def make_chunk(batch: Batch, layout: Layout, options: ReadOptions) -> tuple[Chunk, Counter[str]]:
+    """And notes of the entries that were taken as padding."""
     for name, values in batch.items():
         if _values(values).dtype.kind not in "biuf":
             raise JaxtagError(f"{name} must hold numbers, not {_values(values).dtype}")
@@ -81,27 +83,33 @@ def make_chunk(batch: Batch, layout: Layout, options: ReadOptions) -> tuple[Chun
         options.mev,
     )
     has_mass = bool({"mass", "energy", "rapidity"} & set(parts))
+    if "mask" in parts and not isinstance(parts["mask"], Ragged) and parts["mask"].ndim == 1:
+        parts["mask"] = _for_each_slot(parts["mask"], first)
 
     if isinstance(first, Ragged):
         if not all(
-            np.array_equal(x.sizes, first.sizes) and len(x.flat) == first.sizes.sum()
+            isinstance(x, Ragged)
+            and np.array_equal(x.sizes, first.sizes)
+            and len(x.flat) == first.sizes.sum()
             for x in parts.values()
         ):
             raise JaxtagError(
                 f"the lists of {', '.join(layout.constituents.values())} differ in length"
             )
-        sizes, flat = first.sizes, {name: x.flat for name, x in parts.items()}
+        sizes = first.sizes
+        flat, placeholders = clear_padding({name: x.flat for name, x in parts.items()})
     else:
         if len({x.shape for x in parts.values()}) > 1:
             shapes = {name: batch[name].shape[1] for name in layout.constituents.values()}
             raise JaxtagError(
                 f"its arrays need one shape, but their rows have the lengths {shapes}"
             )
+        parts, placeholders = clear_padding(parts)
         # With nothing costly to compute, padding does no harm.
         if "eta" in parts and "energy" not in parts:
             chunk = Chunk(_to_jets(parts, mev), columns, has_mass)
             require_few_enough(chunk.counts)
-            return chunk, 0
+            return chunk, Counter({PLACEHOLDER_NOTE: placeholders})
         sizes, flat = _without_padding(parts)
 
     require_few_enough(sizes)
@@ -121,7 +129,14 @@ def make_chunk(batch: Batch, layout: Layout, options: ReadOptions) -> tuple[Chun
             np.searchsorted(np.cumsum(sizes), empty, side="right"), minlength=len(sizes)
         )
         arrays = {name: np.delete(x, empty) for name, x in arrays.items()}
-    return Chunk(JetTable(sizes, arrays), columns, has_mass), len(empty)
+    notes = {PLACEHOLDER_NOTE: placeholders, EMPTY_NOTE: max(len(empty) - placeholders, 0)}
+    return Chunk(JetTable(sizes, arrays), columns, has_mass), Counter(notes)
+
+
+def _for_each_slot(per_jet: np.ndarray, like: Any) -> Any:
+    if isinstance(like, Ragged):
+        return like._replace(flat=np.repeat(per_jet, like.sizes))
+    return np.broadcast_to(per_jet[:, None], like.shape)
 
 
 def _without_padding(
@@ -173,8 +188,12 @@ def _to_jets(parts: dict[str, np.ndarray], mev: bool) -> Jets:
         for name in MOMENTA
         if name in parts
     }
+    types = {name: parts[name] for name in ("pid", "charge", *TYPE_FLAGS) if name in parts}
+    for name, values in types.items():
+        if values.dtype.kind == "f" and "pt" in parts:  # padding may hold anything
+            types[name] = np.where(parts["pt"] == 0, 0, values)
     columns |= {name: parts[name] for name in ("eta", "phi") if name in parts} | {
-        "pid": pdg_ids(parts)
+        "pid": pdg_ids(types)
     }
     if "rapidity" in parts:
         columns |= _from_rapidity(parts["rapidity"], columns.pop("energy", None), columns)
@@ -211,7 +230,9 @@ def _per_jet(batch: Batch, layout: Layout, check_labels: bool) -> dict[str, np.n
         if isinstance(values, Ragged) and len(set(values.sizes)) == 1:
             values = values.flat.reshape(len(values.sizes), -1)
         if isinstance(values, Ragged) or (values.shape[1:] not in ((), (1,)) and name != "label"):
-            raise JaxtagError(f"its {name} is not one number per jet")
+            raise JaxtagError(
+                f"its {name} is not one number per jet: name another with --columns, or pass --ignore {name}"
+            )
         columns[name] = values[:, 0] if values.shape[1:] == (1,) else values
     if "label" in columns:
         try:
@@ -221,10 +242,26 @@ def _per_jet(batch: Batch, layout: Layout, check_labels: bool) -> dict[str, np.n
                 raise
             if (label := columns["label"]).ndim == 2:
                 columns["label"] = np.where(label.sum(axis=1) == 1, label.argmax(axis=1), -1)
+        if layout.marks_background:
+            columns["label"] = 1 - columns["label"]
+    if "event" in columns:
+        columns["event"] = _event_numbers(columns["event"])
     if "weight" in columns and not np.isfinite(columns["weight"]).all():
         jet = int(np.isfinite(columns["weight"]).argmin())
         raise BadJetError(jet, f"its weight is {columns['weight'][jet]}")
     return columns
+
+
+def _event_numbers(event: np.ndarray) -> Int[np.ndarray, " jets"]:
+    """As integers, which unlike floats can join those of any other file exactly."""
+    if event.dtype.kind != "f":
+        return event
+    if (wrong := ~(np.abs(event) < 2**63) | (event != np.floor(event))).any():
+        raise BadJetError(
+            int(wrong.argmax()),
+            f"its event number is {event[wrong.argmax()]}: --ignore event leaves them out",
+        )
+    return event.astype(np.int64)
 
 
 def _class_numbers(label: np.ndarray) -> Int[np.ndarray, " jets"]:

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
+from jaxtag.data.hdf5_output import new_hdf5
 from jaxtag.errors import JaxtagError
-from jaxtag.files import atomic_path
+from jaxtag.writing import atomic_path
 
 Columns = dict[str, Any]
 ROWS_PER_WRITE = 2**14
@@ -26,7 +26,7 @@ def _npz(path: Path, columns: Columns) -> None:
 
 
 def _hdf5(path: Path, columns: Columns) -> None:
-    with h5py.File(path, "w", locking=False) as file:
+    with new_hdf5(path) as (file, _):
         file.update(columns)
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxtag.errors import JaxtagError
-from jaxtag.files import cache_folder, make_writable_folder
+from jaxtag.files import CACHE_ADVICE, cache_folder
 from jaxtag.progress import Report, silent
+from jaxtag.writing import make_writable_folder
 
 ZENODO = "https://zenodo.org"
 BYTES_PER_READ, SECONDS_OF_SILENCE = 2**20, 60
@@ -48,7 +49,7 @@ def download(name: str, *, mirror: str = ZENODO, report: Report = silent) -> Pat
         f"{mirror.rstrip('/')}/records/{dataset.record}/files/{dataset.file}",
         cache_folder() / f"zenodo-{dataset.record}",
     )
-    make_writable_folder(folder)
+    make_writable_folder(folder, CACHE_ADVICE)
     pooch.get_logger().setLevel(logging.WARNING)
     fetch = pooch.HTTPDownloader(
         _Bar(report), chunk_size=BYTES_PER_READ, timeout=SECONDS_OF_SILENCE

@@ -7,9 +7,11 @@ from typing import Any
 import h5py
 import numpy as np
 
+from jaxtag.data.hdf5_output import new_hdf5
 from jaxtag.data.table import JetTable
 from jaxtag.errors import JaxtagError
-from jaxtag.files import PathLike, atomic_path, reading, require_known_version
+from jaxtag.files import PathLike, reading, require_known_version
+from jaxtag.writing import atomic_path
 
 FORMAT, VERSION = b"jaxtag-jets", 1
 SMALLEST_CHUNK, LARGEST_CHUNK = 2**8, 2**16
@@ -25,7 +27,7 @@ def write_tables(path: PathLike, tables: Iterable[JetTable], provenance: dict[st
     # HDF5 checksums its own structures from format 1.10 on, and the data with Fletcher-32.
     with (
         atomic_path(path) as temporary,
-        h5py.File(temporary, "w", libver=("v110", "v110"), locking=False) as file,
+        new_hdf5(temporary, libver=("v110", "v110")) as (file, stop_if_disk_is_full),
     ):
 
         def append(name: str, values: np.ndarray) -> None:
@@ -46,6 +48,7 @@ def write_tables(path: PathLike, tables: Iterable[JetTable], provenance: dict[st
             for group, columns in ("constituents", table.constituents), ("jets", table.columns):
                 for name, values in columns.items():
                     append(f"{group}/{name}", values)
+            stop_if_disk_is_full()
         return len(file["count"])
 
 

@@ -9,23 +9,31 @@ from typing import Any
 
 import numpy as np
 
-from jaxtag.data.chunk import Chunk, make_chunk
+from jaxtag.column_names import find_column
+from jaxtag.data.chunk import GEV_PER_MEV, Chunk, make_chunk
 from jaxtag.data.classes import choose_classes
 from jaxtag.data.formats import open_source
 from jaxtag.data.formats.hdf5 import OWN_FORMAT
 from jaxtag.data.formats.source import Batch, Ragged
 from jaxtag.data.hdf5 import read_jet_file
-from jaxtag.data.layout import find_layout
+from jaxtag.data.layout import find_layout, some_of
 from jaxtag.data.options import ReadOptions
-from jaxtag.data.species import ELECTRON
+from jaxtag.data.plausibility import (
+    ROWS_TO_JUDGE,
+    SOFTEST_TYPICAL_PT,
+    SURELY_GEV,
+    SURELY_MEV,
+    require_jets,
+    require_jets_in_rows,
+    typical_pt,
+)
 from jaxtag.data.table import JetTable
 from jaxtag.errors import JaxtagError, counting_jets_from
-from jaxtag.files import PathLike, fingerprint, reading
+from jaxtag.files import PathLike, reading
+from jaxtag.pdg_ids import are_pdg_ids
 from jaxtag.prefetching import prefetched
 
 SLOTS_PER_CHUNK = 2**23
-HIGHEST_TYPICAL_PT = 15_000.0  # in GeV it is past the LHC, and in MeV it is below any jet
-JETS_TO_JUDGE_UNITS = 100
 EMPTY_TAIL, EMPTY_TAIL_SHARE = 10, 0.05
 
 
@@ -37,6 +45,8 @@ class JetFile:
         self.jets_read = 0
         self.notes: Counter[str] = Counter()
         """What has been left out or is unusual so far, and how often."""
+        self.remarks: list[str] = []
+        """How the file as a whole was understood, where that is not plain."""
         with reading(self.path, Exception), ExitStack() as files:
             self._source = open_source(self.path, self.options, files)
             self._layout = find_layout(self._source, self.options)
@@ -45,11 +55,24 @@ class JetFile:
                 raise JaxtagError("it has no labels to choose classes from")
             self._files = files.pop_all()
         self.format, self.jets_in_file = self._source.format, self._source.jets
-        self.columns_read = self._layout.names()
+        self._offered = (*self._source.per_constituent, *self._source.per_jet, *self._source.others)
         self.classes = None if self._chooses else self._layout.classes
         self.provenance = {key: x for key, x in self._source.provenance.items() if key != "classes"}
         if self.classes is not None:
             self.provenance["classes"] = self.classes
+        if self._layout.marks_background:
+            self.remarks.append(
+                f"{self._layout.per_jet['label']} marks the background, and the other jets are signal"
+            )
+
+    @property
+    def columns_read(self) -> list[str]:
+        return self._layout.names()
+
+    @property
+    def columns_not_read(self) -> list[str]:
+        read = set(self.columns_read)
+        return [name for name in self._offered if name not in read]
 
     def __enter__(self) -> "JetFile":
         return self
@@ -64,16 +87,12 @@ class JetFile:
         with reading(self.path, Exception):
             last_filled = 0
             for batch in batches:
-                if self.jets_read == 0:
-                    self._check_ids(batch)
                 with counting_jets_from(self.jets_read):
-                    chunk, padding = make_chunk(batch, self._layout, self.options)
-                if self.jets_read == 0:
-                    self._check_units(chunk)
+                    chunk, notes = self._chunk(batch) if last_filled else self._first_chunk(batch)
                 filled = np.flatnonzero(chunk.counts)
                 last_filled = self.jets_read + filled[-1] + 1 if len(filled) else last_filled
                 self.jets_read += len(chunk)
-                self.notes["list entries have no momentum, and were taken as padding"] += padding
+                self.notes.update(notes)
                 self.notes["jets have no constituents"] += len(chunk) - len(filled)
                 yield from _bounded(self._selected(chunk))
             if self.jets_read == 0:
@@ -86,34 +105,61 @@ class JetFile:
                     f"its last {tail:,} of {self.jets_read:,} jets are empty: it looks half-written"
                 )
 
-    def fingerprints(self) -> set[str]:
-        """Its own, and those of the files that it was converted from."""
-        return {fingerprint(self.path)}.union(
-            *(x.get("fingerprints", ()) for x in self.provenance.get("sources", ()))
-        )
+    def describe_notes(self) -> list[str]:
+        return [*self.remarks, *(f"{count:,} {note}" for note, count in (+self.notes).items())]
 
     def show_notes(self) -> None:
-        for note, count in (+self.notes).items():
-            print(f"{self.path}: {count:,} {note}")
+        """Print what was left out, but for the columns that the options said to ignore."""
+        unread = [
+            name
+            for name in self.columns_not_read
+            if not any(find_column(ignored, [name]) for ignored in self.options.ignore)
+        ]
+        for note in [f"columns not read: {some_of(unread)}"] * bool(unread) + self.describe_notes():
+            print(f"{self.path}: {note}")
+
+    def _chunk(self, batch: Batch) -> tuple[Chunk, Counter[str]]:
+        return make_chunk(batch, self._layout, self.options)
+
+    def _first_chunk(self, batch: Batch) -> tuple[Chunk, Counter[str]]:
+        """The first jets decide how all are read: whether with their ids, and in which unit."""
+        self._check_ids(batch)
+        name = self._layout.constituents.get("pt")
+        if name and isinstance(batch[name], np.ndarray) and not self.options.any_jets:
+            require_jets_in_rows(batch[name])
+        chunk, notes = self._chunk(batch)
+        filled = chunk.counts > 0
+        first = chunk.select(filled & (np.cumsum(filled) <= ROWS_TO_JUDGE)).jets
+        if not self.options.any_jets:
+            require_jets(first)
+        pt = typical_pt(first) / (GEV_PER_MEV if self.options.mev else 1)  # as the file has it
+        if self.options.mev and pt < SURELY_GEV:
+            self.remarks.append(
+                f"its jets' pT of about {pt:,.0f} is in GeV, so --mev was not applied to it"
+            )
+            self.options = replace(self.options, mev=False)
+            chunk, notes = self._chunk(batch)
+        elif not self.options.mev and pt > SURELY_MEV and not self.options.any_jets:
+            raise JaxtagError(
+                f"its jets would have a pT of about {pt:,.0f} GeV: if it is in MeV, say so with --mev"
+            )
+        if pt < SOFTEST_TYPICAL_PT:
+            self.remarks.append(f"its jets' pT of about {pt:.2g} was read as GeV")
+        return chunk, notes
 
     def _check_ids(self, batch: Batch) -> None:
-        """Zeros, or a code of the user's own, would all pass for neutral hadrons."""
-        if name := self._layout.constituents.get("pid"):
-            ids = batch[name].flat if isinstance(batch[name], Ragged) else batch[name]
-            if (
-                ids.size
-                and ids.dtype.kind in "biuf"
-                and -ELECTRON < ids.min() <= ids.max() < ELECTRON
-            ):
-                del self._layout.constituents["pid"]
-                self.notes[f"column, {name}, holds no PDG ids and was left out"] += 1
-
-    def _check_units(self, chunk: Chunk) -> None:
-        pt, _ = chunk.select(np.arange(len(chunk)) < JETS_TO_JUDGE_UNITS).table.jet_pt_eta()
-        if len(pt) and np.median(pt) > HIGHEST_TYPICAL_PT:
-            raise JaxtagError(
-                f"its jets would have a pT of about {np.median(pt):,.0f} GeV: if it is in MeV, say so with --mev"
-            )
+        parts = {
+            ours: np.ma.filled(x.flat if isinstance(x := batch[theirs], Ragged) else x, 0)
+            for ours, theirs in self._layout.constituents.items()
+            if ours in ("pt", "energy", "pid", "mask")
+        }
+        if "pid" not in parts or any(x.dtype.kind not in "biuf" for x in parts.values()):
+            return
+        ids = parts.pop("pid")
+        real = np.all([x > 0 for x in parts.values() if x.shape == ids.shape], axis=0)
+        if np.any(real) and not are_pdg_ids(ids[real]):
+            name = self._layout.constituents.pop("pid")
+            self.remarks.append(f"{name} holds no PDG ids, and was left out")
 
     def _selected(self, chunk: Chunk) -> Chunk:
         options = self.options

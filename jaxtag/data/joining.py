@@ -6,9 +6,10 @@ import numpy as np
 
 from jaxtag.data.hdf5 import write_tables
 from jaxtag.data.reader import Reader
-from jaxtag.data.table import JetTable
+from jaxtag.data.table import JetTable, joined_dtype
 from jaxtag.errors import JaxtagError
-from jaxtag.files import PathLike, require_distinct
+from jaxtag.files import PathLike
+from jaxtag.writing import require_distinct
 
 # What a file without the column stands for. Nothing can stand for labels or types.
 FILLERS = {"mass": 0, "weight": 1}
@@ -31,8 +32,10 @@ def convert(reader: Reader, output: PathLike) -> int:
         if lacking and name not in (*FILLERS, "event"):
             print(f"Left out {name}, which {lacking[0]} lacks")
         else:
-            dtypes[name] = np.result_type(
-                *(columns[name] for _, columns in offered if name in columns)
+            parts = [columns[name] for _, columns in offered if name in columns]
+            # Jets without an event number get negative ones.
+            dtypes[name] = (
+                np.dtype(np.int64) if lacking and name == "event" else joined_dtype(parts)
             )
     per_jet = {name for _, chunk in first for name in chunk.columns}
 
@@ -70,7 +73,6 @@ def convert(reader: Reader, output: PathLike) -> int:
         {
             "file": file.path.name,
             "format": file.format,
-            "fingerprints": sorted(file.fingerprints()),
             **file.provenance,
         }
         for file, _ in first

@@ -4,19 +4,21 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jaxtag.conversions import choose_columns
+from jaxtag.column_names import NoCoordinatesError, choose_columns, find_column
 from jaxtag.data.formats.source import Source
 from jaxtag.data.options import PER_JET, ReadOptions
 from jaxtag.errors import JaxtagError
 
-PREFIX = re.compile(r"^part[_.]")  # weaver's
-MULTICLASS_LABEL, ONE_HOT = "jet_label", "label_"
-SPELLINGS = {
-    "label": ("label", "labels", "is_signal_new", MULTICLASS_LABEL),
-    "weight": ("weight", "weights"),
-    "event": ("event",),
-}
-TYPE_FLAGS = ("isElectron", "isMuon", "isPhoton")
+PREFIX = re.compile(r"^part[_.]", re.IGNORECASE)  # weaver's
+ONE_HOT = re.compile(r"^label_", re.IGNORECASE)
+BACKGROUND_CLASS = re.compile(r"qcd|background|bkg|bg", re.IGNORECASE)
+MULTICLASS_LABEL = "jet_label"
+EVENT_COUNTERS = {
+    "luminosityBlock",
+    "nJet",
+    "nFatJet",
+    "nPFCands",
+}  # CMS's, with one value an event
 LISTED = 20  # names in a message
 
 
@@ -28,6 +30,8 @@ class Layout(NamedTuple):
     one_hot: list[str]
     classes: list[str] | None
     """The classes' names; empty if they have only numbers; None if labels are simply 1 and 0."""
+    marks_background: bool
+    """Whether the label column is 1 for background, as a lone ``label_QCD`` is."""
 
     def names(self) -> list[str]:
         return list(
@@ -36,67 +40,84 @@ class Layout(NamedTuple):
 
 
 def find_layout(source: Source, options: ReadOptions) -> Layout:
+    # A column of shape (jets, 1), or of one-hot labels, looks like one per constituent.
+    every = [*source.per_jet, *source.per_constituent]
     for ours, theirs in options.columns.items():
-        offered = (
-            [*source.per_jet, *source.per_constituent]
-            if ours in PER_JET
-            else source.per_constituent
-        )
+        offered = every if ours in (*PER_JET, "mask") else source.per_constituent
         if theirs not in offered:
             raise JaxtagError(
-                f"it has no column {theirs!r} to take as {ours}; it has {_some(offered)}"
+                f"it has no column {theirs!r} to take as {ours}; it has {some_of(offered)}"
             )
 
-    # A column of shape (jets, 1), or of one-hot labels, looks like one per constituent.
-    every = (*source.per_jet, *source.per_constituent)
-    flags = [name for name in source.per_jet if name.startswith(ONE_HOT)]
-    spellings = SPELLINGS | {"label": (*SPELLINGS["label"], *(flags if len(flags) == 1 else ()))}
-    per_jet = {name: name for name in source.copied}
-    for ours, names in spellings.items():
-        if theirs := options.columns.get(ours) or next(
-            (name for name in names if name in every), ""
+    free = [name for name in every if name not in options.columns.values()]
+    per_jet = {name: name for name in source.copied if name not in options.ignore}
+    for ours in PER_JET:
+        if ours not in options.ignore and (
+            column := options.columns.get(ours) or find_column(ours, free)
         ):
-            per_jet[ours] = theirs
-    one_hot = [] if "label" in per_jet or "label" in options.ignore else flags
-    classes = [name.removeprefix(ONE_HOT) for name in one_hot] or source.provenance.get("classes")
-    ignored = (*options.ignore, *(TYPE_FLAGS if "pid" in options.ignore else ()))
-    constituents, per_jet = (
-        {ours: theirs for ours, theirs in found.items() if ours not in ignored}
-        for found in (_constituents(source, options), per_jet)
-    )
+            per_jet[ours] = column
+    constituents = _constituents(source, options)
+    if "mask" not in (*constituents, *options.ignore) and (
+        column := options.columns.get("mask") or find_column("mask", source.per_jet)
+    ):
+        constituents["mask"] = column  # of whole jets
+
+    flags = [name for name in source.per_jet if ONE_HOT.match(name)]
+    if "label" in (*per_jet, *options.ignore):
+        flags = []
+    classes = [ONE_HOT.sub("", name) for name in flags]
+    if len(flags) == 1:
+        marks_background = bool(BACKGROUND_CLASS.fullmatch(classes[0]))
+        return Layout(constituents, per_jet | {"label": flags[0]}, [], None, marks_background)
+    numbered = per_jet.get("label", "").lower() == MULTICLASS_LABEL
     return Layout(
-        constituents, per_jet, one_hot, [] if per_jet.get("label") == MULTICLASS_LABEL else classes
+        constituents,
+        per_jet,
+        flags,
+        [] if numbered else classes or source.provenance.get("classes"),
+        False,
     )
 
 
 def _constituents(source: Source, options: ReadOptions) -> dict[str, str]:
-    chosen = {ours: theirs for ours, theirs in options.columns.items() if ours not in PER_JET}
+    chosen = {
+        ours: theirs
+        for ours, theirs in options.columns.items()
+        if ours not in PER_JET and theirs in source.per_constituent
+    }
     offered = {
-        PREFIX.sub("", name): name for name in source.per_constituent if name not in chosen.values()
+        PREFIX.sub("", name): name
+        for name in source.per_constituent
+        if name not in options.columns.values()
     } | chosen
-    by_rapidity = "rapidity" in offered and ("eta" not in offered or "rapidity" in chosen)
-    if by_rapidity:
-        offered["eta"] = offered["rapidity"]
-    if "px" in chosen:  # the user's choice of coordinates wins over any others
-        offered.pop("pt", None)
-    elif "pt" in chosen:
-        offered.pop("px", None)
+    rapidity = find_column("rapidity", offered)
+    by_rapidity = rapidity and ("rapidity" in chosen or not find_column("eta", offered))
+    if rapidity and by_rapidity:
+        offered["eta"] = offered[rapidity]
+    # The user's choice of coordinates wins over any others.
+    overruled = ["pt"] if "px" in chosen else ["px"] if "pt" in chosen else []
     try:
-        found = {ours: offered[name] for ours, name in choose_columns(list(offered)).items()}
-    except JaxtagError:
-        raise JaxtagError(
-            "it needs pt, eta and phi, or px, py, pz and energy, each with a list or a padded row per jet, "
-            f"and has {_some(source.per_constituent)} of that form, and {_some(source.per_jet)} per jet: "
-            "name them with --columns, as in pt=NAME"
-        ) from None
+        names = choose_columns(offered, ignore=[*options.ignore, *overruled])
+    except NoCoordinatesError:
+        raise JaxtagError(_why_no_jets(source)) from None
+    found = {ours: offered[name] for ours, name in names.items()}
     if by_rapidity and "eta" in found:
         found["rapidity"] = found.pop("eta")
-    return found | {
-        name: offered[name]
-        for name in ("charge", *(() if "pid" in found else TYPE_FLAGS))
-        if name in offered
-    }
+    return found
 
 
-def _some(names: Sequence[str]) -> str:
+def _why_no_jets(source: Source) -> str:
+    if EVENT_COUNTERS & set(source.per_jet):
+        return (
+            "its entries are whole events, as in NanoAOD: jaxtag needs one entry for each jet, "
+            "with lists of its constituents' pt, eta and phi"
+        )
+    return (
+        "it needs pt, eta and phi, or px, py, pz and energy, each with a list or a padded row per jet, "
+        f"and has {some_of(source.per_constituent)} of that form, and {some_of(source.per_jet)} per jet: "
+        "name them with --columns, as in pt=NAME"
+    )
+
+
+def some_of(names: Sequence[str]) -> str:
     return (", ".join(names[:LISTED]) or "none") + ", …" * (len(names) > LISTED)

@@ -18,9 +18,10 @@ PER_CONSTITUENT = (
     "energy",
     "pid",
     "charge",
+    "mask",
 )
 PER_JET = ("label", "weight", "event")
-IGNORABLE = (*PER_JET, "pid", "charge")
+IGNORABLE = (*PER_JET, "pid", "charge", "mask")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
     """The file's own names for any of ours, such as ``{"pt": "clus_pt"}``."""
     mev: bool = False
+    """Momenta are in MeV, in every file whose jets are not plainly in GeV."""
     signal: tuple[str | int, ...] = ()
     background: tuple[str | int, ...] = ()
     """Classes by name, number or range such as ``"161-187"``. If one side is not given, it is all the rest."""
@@ -38,9 +40,11 @@ class ReadOptions:
     max_eta: float = math.inf
     """These cut on the sum of a jet's constituents, in GeV."""
     ignore: tuple[str, ...] = ()
-    """Any of ``label``, ``weight``, ``event``, ``pid`` and ``charge``, to read the file as if it lacked them."""
+    """Any of label, weight, event, pid, charge and mask, to read the file as if it lacked them."""
     check_labels: bool = True
     """Whether a label that is no class is an error. Otherwise it is passed on."""
+    any_jets: bool = False
+    """Whether rows are read even if they do not look like jets, such as whole events."""
 
     def __post_init__(self) -> None:
         if unknown := set(self.columns) - {*PER_CONSTITUENT, *PER_JET}:

@@ -55,12 +55,14 @@ class Reader:
                     report(file.jets_read, max(file.jets_in_file, file.jets_read), "jets")
             file.show_notes()
 
+    def openings(self) -> Iterator[tuple[JetFile, Chunk]]:
+        """Every file's first jets, so that a fault in the last file need not wait for the first."""
+        for file, label in self._opened():
+            yield file, self._labelled(next(iter(file)), label)
+
     def first_chunks(self) -> list[tuple[JetFile, Chunk]]:
-        """A look at every file, so that a fault in the last one need not wait for the first."""
-        return [
-            (file, self._labelled(next(iter(file)), label).emptied())
-            for file, label in self._opened()
-        ]
+        """Every file's columns, without jets."""
+        return [(file, chunk.emptied()) for file, chunk in self.openings()]
 
     def _opened(self) -> Iterator[tuple[JetFile, int | None]]:
         labels: list[Any] = (
@@ -101,6 +103,3 @@ class Reader:
                     f"{kinds[True]} has weights and {kinds[False]} has none: add them, or pass --ignore weight"
                 )
         return labelled[0].classes if labelled else None
-
-    def fingerprints(self) -> dict[Path, set[str]]:
-        return {file.path: file.fingerprints() for file, _ in self._opened()}

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -32,7 +31,7 @@ class Spool:
     def __init__(self, folder: PathLike | None = None) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (lives as long as the spool)
         self._slabs: list[_Slab] = []
-        self._jets = self._bytes = self.checksum = self.most_constituents = 0
+        self._jets = self._bytes = self.most_constituents = 0
         self.has_types = True
         """Whether every jet came with ``pid``."""
 
@@ -59,7 +58,6 @@ class Spool:
                 self._jets + len(count),
                 self._bytes + int(count.sum()) * RECORD.itemsize,
             )
-        self.checksum = zlib.crc32(records.data, zlib.crc32(table.count.tobytes(), self.checksum))
         self.most_constituents = max(self.most_constituents, int(table.count.max(initial=0)))
         self.has_types &= "pid" in table.constituents
 

@@ -15,6 +15,21 @@ if TYPE_CHECKING:
 REQUIRED, OPTIONAL = {"pt", "eta", "phi"}, {"mass", "pid"}
 
 
+def joined_dtype(parts: Sequence[np.ndarray]) -> np.dtype:
+    """Integers stay integers. NumPy would join uint64 and int64 as floats, in which event numbers collide."""
+    dtype = np.result_type(*parts)
+    return (
+        np.dtype(np.int64)
+        if dtype.kind == "f" and all(x.dtype.kind in "biu" for x in parts)
+        else dtype
+    )
+
+
+def join_column(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """One column from several files. Beside signed numbers, those from 2⁶³ keep their bits and turn negative."""
+    return np.concatenate(parts, dtype=joined_dtype(parts), casting="unsafe")
+
+
 @dataclass(frozen=True, eq=False)
 class JetTable:
     """The constituents of all jets end to end, ``count[i]`` of them for jet i."""
@@ -52,13 +67,20 @@ class JetTable:
         return len(self.count)
 
     @classmethod
+    def from_jets(cls, jets: "Jets") -> "JetTable":
+        """The same jets without their padding."""
+        real = np.asarray(jets.pt) != 0
+        columns = {name: np.asarray(x)[real] for name, x in vars(jets).items() if x is not None}
+        return cls(np.count_nonzero(real, axis=1), columns)
+
+    @classmethod
     def concatenate(cls, tables: Sequence["JetTable"], provenance: dict[str, Any]) -> "JetTable":
         """The tables' jets, one table after another."""
 
         def join(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
             if any(part.keys() != parts[0].keys() for part in parts):
                 raise JaxtagError("cannot join jet tables that have different columns")
-            return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            return {name: join_column([part[name] for part in parts]) for name in parts[0]}
 
         return cls(
             np.concatenate([table.count for table in tables]),

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ import safetensors
 import safetensors.numpy
 
 from jaxtag.errors import JaxtagError
-from jaxtag.files import PathLike, reading, require_known_version, write_atomically
+from jaxtag.files import PathLike, reading, require_known_version
+from jaxtag.writing import write_atomically
 
 Arrays = dict[str, np.ndarray]
 
@@ -36,8 +38,16 @@ def holds_tensors(path: PathLike) -> bool:
         return file.read(10)[8:] == b'{"'
 
 
-def read_tensors(path: PathLike, kind: str, version: int) -> tuple[Arrays, Any]:
-    """The arrays and the description of a file of at most this version. Nothing in it is run."""
+def read_tensors(
+    path: PathLike,
+    kind: str,
+    version: int,
+    migrations: Mapping[int, Callable[[Any], Any]] | None = None,
+) -> tuple[Arrays, Any]:
+    """The arrays and the description of a file of at most this version. Nothing in it is run.
+
+    Each of ``migrations`` takes a description from its version to the next.
+    """
     with reading(path, safetensors.SafetensorError):
         if not holds_tensors(path):
             raise JaxtagError(f"it is damaged, or not a jaxtag {kind}")
@@ -49,7 +59,10 @@ def read_tensors(path: PathLike, kind: str, version: int) -> tuple[Arrays, Any]:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
         if _digest(arrays, header["description"]) != header["sha256"]:
             raise JaxtagError("it is damaged (its checksum is wrong)")
-        return arrays, json.loads(header["description"])
+        description = json.loads(header["description"])
+        for older, migrate in sorted((migrations or {}).items()):
+            description = migrate(description) if older >= int(header["version"]) else description
+        return arrays, description
 
 
 def _digest(arrays: Arrays, text: str) -> str:

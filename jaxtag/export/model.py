@@ -4,15 +4,18 @@ import json
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
 from jaxtag import __version__
 from jaxtag.bdt import Booster
 from jaxtag.errors import JaxtagError
 from jaxtag.export.graph import INPUT, Graph
 from jaxtag.export.paper_networks import convnet, fcn, gru
 from jaxtag.export.set_networks import set_network
-from jaxtag.files import PathLike, write_atomically
+from jaxtag.files import PathLike
 from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer
-from jaxtag.tagger import Tagger
+from jaxtag.taggers import Tagger
+from jaxtag.writing import write_atomically
 
 OPSET, IR_VERSION = 17, 8
 OUTPUT = "score"
@@ -38,7 +41,11 @@ def export_onnx(tagger: Tagger, path: PathLike) -> str:
     tagger.require_weights()
     graph = Graph(tagger.weights)
     shape, logits = BUILDERS[type(tagger.model)](graph, tagger.model, tagger.inputs)
-    graph("Gather", graph("Softmax", logits), 1, axis=1)
+    scores = graph("Gather", graph("Softmax", logits), 1, axis=1)
+    largest = graph(
+        "ReduceMax", graph("Abs", INPUT), axes=list(range(1, len(shape) + 1)), keepdims=0
+    )
+    graph("Where", graph("Greater", largest, np.float32(0)), scores, np.float32(np.nan))
     graph.nodes[-1].output[0] = OUTPUT
 
     account = (
@@ -46,7 +53,7 @@ def export_onnx(tagger: Tagger, path: PathLike) -> str:
     )
     given = helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, ["jets", *shape], account)
     score = helper.make_tensor_value_info(
-        OUTPUT, TensorProto.FLOAT, ["jets"], "Each jet's signal probability."
+        OUTPUT, TensorProto.FLOAT, ["jets"], "Each jet's signal probability; NaN for an empty jet."
     )
     model = helper.make_model(
         helper.make_graph(graph.nodes, "tagger", [given], [score], graph.constants),

@@ -32,6 +32,11 @@ class Inputs(ABC):
         """Whether jets must have ``pid``."""
         return False
 
+    @property
+    def uses_tower_grid(self) -> bool:
+        """Whether the input depends on where jets lie on DeepTop's grid of towers."""
+        return False
+
     @abstractmethod
     def explain(self) -> str:
         """How to build the model's input, for someone who does it without jaxtag."""
@@ -55,9 +60,13 @@ class Inputs(ABC):
                 )
 
 
-def mirrored(step: Step) -> Bool[Array, "2 batch"]:
-    """Which jets to mirror in η, and which in φ. The detector is symmetric under both."""
-    return step.uniform(MIRROR, 2).T < 0.5
+def mirrored(step: Step, in_eta: bool, in_phi: bool) -> Bool[Array, "2 batch"]:
+    """Which jets to mirror in η, and which in φ: half of them, where that is wanted.
+
+    The collisions and the detector are symmetric in η. In the detector's magnetic field, the mirror
+    image in φ is that of the opposite charges, so it serves only labels that are blind to charge.
+    """
+    return (step.uniform(MIRROR, 2).T < 0.5) & np.array([[in_eta], [in_phi]])
 
 
 def in_units(scale: float, logarithmic: bool) -> str:

@@ -34,7 +34,9 @@ class ImageInputs(Inputs):
     energy_jitter: float = 0.0
     """The width of a Gaussian factor on each training batch's energies."""
     mirror: bool = False
-    """Whether training mirrors images at random."""
+    """Whether training mirrors images at random in η."""
+    mirror_phi: bool = False
+    """Whether it does so in φ, which is only for labels that are blind to charge."""
 
     def __post_init__(self) -> None:
         self._require_positive("scale", "zoom")
@@ -43,10 +45,14 @@ class ImageInputs(Inputs):
                 "need a threshold of at least 0 and energy_jitter from 0 to 0.25, not "
                 f"{self.threshold} and {self.energy_jitter}"
             )
-        if self.mirror and self.mode == "full":
+        if (self.mirror or self.mirror_phi) and self.mode == "full":
             raise JaxtagError(
                 "full preprocessing has fixed the images' orientation: mirror needs mode='minimal'"
             )
+
+    @property
+    def uses_tower_grid(self) -> bool:
+        return self.zoom == 1 or self.threshold > 0
 
     def encode_and_count(self, jets: Jets) -> tuple[Float[np.ndarray, "jets size size"], Counts]:
         jets = drop_soft_pixels(jets, self.threshold) if self.threshold else jets
@@ -68,8 +74,8 @@ class ImageInputs(Inputs):
         images = encoded
         if step is not None and self.energy_jitter:
             images *= jnp.maximum(1 + self.energy_jitter * jax.random.normal(step.key), 0)
-        if step is not None and self.mirror:
-            for axis, chosen in enumerate(mirrored(step), start=1):
+        if step is not None and (self.mirror or self.mirror_phi):
+            for axis, chosen in enumerate(mirrored(step, self.mirror, self.mirror_phi), start=1):
                 # Mirroring is about the centre pixel, which in an even size is off the middle.
                 edges = [(0, 0, 0)] * 3
                 edges[axis] = (1 - self.size % 2, self.size % 2 - 1, 0)

@@ -92,7 +92,7 @@ class AlignedImageInputs(_Pixelated):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.types or self.mirror:
+        if self.types or self.mirror or self.mirror_phi:
             raise JaxtagError(
                 "aligned images have one channel and one orientation: no types or mirror"
             )

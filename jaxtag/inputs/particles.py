@@ -68,7 +68,9 @@ class FromParticles(Inputs):
     logarithmic: bool = False
     """Whether that pT, x, becomes log(1 + x)."""
     mirror: bool = False
-    """Whether training mirrors jets at random."""
+    """Whether training mirrors jets at random in η."""
+    mirror_phi: bool = False
+    """Whether it does so in φ, with opposite charges, which is only for labels that are blind to charge."""
     towers: bool = False
     """Whether constituents move to the centres of DeepTop's towers, within which a simulated one lies at random."""
     aligned: ClassVar[bool] = False
@@ -76,6 +78,10 @@ class FromParticles(Inputs):
     @property
     def needs_types(self) -> bool:
         return bool(self.types)
+
+    @property
+    def uses_tower_grid(self) -> bool:
+        return self.towers
 
     def encode(self, jets: Jets) -> Particles:
         particles = self._particles(jets)
@@ -118,10 +124,9 @@ class FromParticles(Inputs):
         return max(most_constituents + -most_constituents % WIDTH_STEP, WIDTH_STEP)
 
     def _augmented(self, particles: Particles, step: Step | None) -> Particles:
-        if step is None or not self.mirror:
+        if step is None or not (self.mirror or self.mirror_phi):
             return particles
-        in_eta, in_phi = jnp.where(mirrored(step), -1, 1)[:, :, None]
-        # In a magnetic field, the mirror image in φ has opposite charges.
+        in_eta, in_phi = jnp.where(mirrored(step, self.mirror, self.mirror_phi), -1, 1)[:, :, None]
         return particles._replace(
             eta=particles.eta * in_eta, phi=particles.phi * in_phi, charge=particles.charge * in_phi
         )

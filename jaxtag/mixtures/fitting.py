@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from jaxtag.balancing.balance import Balance
+from jaxtag.balancing.difference import jet_kinematics, kinematic_difference
 from jaxtag.errors import JaxtagError
 from jaxtag.labelled import Labelled
-from jaxtag.mixtures.balance import Balance
-from jaxtag.mixtures.difference import jet_kinematics, kinematic_difference
-from jaxtag.tagger import Tagger
+from jaxtag.metrics import Estimate
+from jaxtag.taggers import ConstantScoresError, Tagger
 
 SIGMAS = 4.0  # more than usual, since the best of many epochs is chosen on the same jets
 
@@ -51,13 +52,20 @@ def fit_seeds_on_mixtures(
     baseline = max(0.5, found["after"].auc.value - 2 * found["after"].auc.error)
     least_error = np.sqrt((1 / np.bincount(np.asarray(validation.labels, int))).sum() / 12)
 
+    def too_alike(outcome: str) -> IndistinguishableError:
+        return IndistinguishableError(
+            f"the mixtures are identical, or too alike to learn from at this size: {outcome}"
+        )
+
     def judged(trained: Tagger) -> Tagger:
-        auc = judge.roc(trained.score(validation.jets)).auc()
+        if balance:
+            auc = Estimate.from_numbers(trained.provenance, "validation_auc")
+        else:
+            auc = judge.roc(trained.score(validation.jets, any_jets=True)).auc()
         if auc.value - baseline <= SIGMAS * max(auc.error, least_error):
-            raise IndistinguishableError(
-                "the mixtures are identical, or too alike to learn from at this size: with pT and η balanced, "
-                f"the tagger separates {len(validation.jets):,} validation jets with AUC "
-                f"{auc}, not clearly above {baseline:.3g}"
+            raise too_alike(
+                f"with pT and η balanced, the tagger separates {len(validation.jets):,} validation jets "
+                f"with AUC {auc}, not clearly above {baseline:.3g}"
             )
         return trained.with_provenance(
             mixtures={
@@ -67,9 +75,8 @@ def fit_seeds_on_mixtures(
             }
         )
 
-    return [
-        judged(x)
-        for x in tagger.fit_seeds(
-            *((balanced, judge) if balance else (train, validation)), **settings
-        )
-    ]
+    splits = (balanced, judge) if balance else (train, validation)
+    try:
+        return list(map(judged, tagger.fit_seeds(*splits, balance=False, **settings)))
+    except ConstantScoresError as error:
+        raise too_alike(str(error)) from error

@@ -12,7 +12,7 @@ from jaxtag.labelled import Labelled
 from jaxtag.metrics import Roc
 from jaxtag.report import figures
 from jaxtag.report.section import Section
-from jaxtag.tagger import Tagger
+from jaxtag.taggers import Tagger
 
 
 def summary_numbers(roc: Roc) -> dict[str, float]:
@@ -68,7 +68,8 @@ def training_section(
 
     def kept(record: dict[str, Any]) -> str:
         losses = record.get("validation_loss")
-        return f"{np.argmin(losses) + 1} of {len(losses)}" if losses else ""
+        start = record.get("starting_loss", np.inf)  # which counts as epoch 0
+        return f"{np.argmin([start, *losses])} of {len(losses)}" if losses else ""
 
     caption = "A dot marks the epoch of lowest validation loss, whose weights are kept."
     return Section(

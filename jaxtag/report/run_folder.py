@@ -15,16 +15,12 @@ import jinja2
 from jaxtag import __version__
 from jaxtag.devices import describe_device
 from jaxtag.errors import JaxtagError
-from jaxtag.files import (
-    PARTIAL_SUFFIX,
-    PathLike,
-    make_writable_folder,
-    reading,
-    write_atomically,
-)
+from jaxtag.files import PathLike, checksum, reading
 from jaxtag.progress import progress_bar
 from jaxtag.report.section import Section
-from jaxtag.tagger import Tagger
+from jaxtag.taggers import Tagger
+from jaxtag.training import discard_finished
+from jaxtag.writing import PARTIAL_SUFFIX, make_writable_folder, write_atomically
 
 CONFIG = "config.json"
 PACKAGES = (
@@ -46,6 +42,8 @@ class RunFolder:
     def __init__(self, path: PathLike, settings: dict[str, Any]) -> None:
         self.path, self.settings = Path(path).expanduser(), json.loads(json.dumps(settings))
         self.sections: dict[str, dict[str, Any]] = {}
+        self._used: dict[str, str] = {}
+        """The checksum of each tagger that this run has loaded, by its place in the folder."""
         make_writable_folder(self.path)
         names = {item.name for item in self.path.iterdir() if item.suffix != PARTIAL_SUFFIX}
         if names and not (CONFIG in names and "jaxtag" in self._config().get("versions", {})):
@@ -91,11 +89,26 @@ class RunFolder:
             self._require_own()  # another run may have begun here while there were no results
             for seed, tagger in zip(missing, trained, strict=True):
                 tagger.save(paths[seed])
-            checkpoint.unlink(missing_ok=True)
+            discard_finished(checkpoint)
+        self._used |= {str(x.relative_to(self.path)): checksum(x) for x in paths.values()}
         return [Tagger.load(path) for path in paths.values()]
 
     def has_section(self, name: str) -> bool:
         return self._section_path(name).exists()
+
+    def is_current(self, name: str, added: Sequence[str] = ()) -> bool:
+        """Whether a section exists, covers all that was ``added``, and is from the taggers that are here now."""
+        if not self.has_section(name):
+            return False
+        stored = _read_json(self._section_path(name))
+        return (
+            set(added) <= set(stored.get("added", ()))
+            and "taggers" in stored
+            and all(
+                (self.path / file).exists() and checksum(self.path / file) == digest
+                for file, digest in stored["taggers"].items()
+            )
+        )
 
     def _section_path(self, name: str) -> Path:
         return self.path / "sections" / f"{name}.json"
@@ -105,10 +118,10 @@ class RunFolder:
     ) -> dict[str, Any]:
         """Add a section to the report, and return what is stored.
 
-        It is built only if it is new, or if it lacks some of the taggers ``added`` to the run.
+        It is built unless it `is_current`.
         """
         path = self._section_path(name)
-        if not path.exists() or set(added) - set(_read_json(path).get("added", ())):
+        if not self.is_current(name, added):
             section = build()
             for stem, (figure, _) in section.figures.items():
                 for kind in ("png", "pdf"):
@@ -117,7 +130,10 @@ class RunFolder:
                     write_atomically(self.path / f"{stem}.{kind}", picture.getvalue())
             captions = {stem: caption for stem, (_, caption) in section.figures.items()}
             make_writable_folder(path.parent)
-            _write_json(path, vars(section) | {"figures": captions, "added": list(added)})
+            _write_json(
+                path,
+                vars(section) | {"figures": captions, "added": list(added), "taggers": self._used},
+            )
         self.sections.pop(name, None)  # the report follows the order of the latest calls
         self.sections[name] = _read_json(path)
         return self.sections[name]

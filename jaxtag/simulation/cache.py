@@ -1,5 +1,6 @@
 """Serving requests for jets from the cache, and simulating the shards that it lacks."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager
@@ -11,13 +12,14 @@ import numpy as np
 from jaxtag.data.hdf5 import read_jet_file, write_jets
 from jaxtag.data.table import JetTable
 from jaxtag.errors import JaxtagError
-from jaxtag.files import cache_folder, make_writable_folder
+from jaxtag.files import CACHE_ADVICE, cache_folder
 from jaxtag.progress import Report, silent
-from jaxtag.simulation.lhe import shard_files
+from jaxtag.simulation.lhe import Dealt, deal
 from jaxtag.simulation.pool import Pool, dask_pool, worker_pool
 from jaxtag.simulation.quark_gluon_samples import QuarkGluonSample
 from jaxtag.simulation.samples import SPLITS, BaseSample, Split
 from jaxtag.simulation.shards import MAX_SHARDS, Shard
+from jaxtag.writing import make_writable_folder
 
 MAX_JETS = 5_000_000
 FIRST_GUESS_OF_YIELD = 0.3  # jets per event
@@ -50,12 +52,32 @@ def simulate(
     streams = [_Stream(request) for request in requests]
     if not all(stream.finished() for stream in streams):
         _fill(streams, dask_pool(dask, workers) if dask else worker_pool(workers), report)
-    return [stream.table() for stream in streams]
+    tables = [stream.table() for stream in streams]
+    _account_for_events(streams, tables)
+    return tables
+
+
+def _account_for_events(streams: list["_Stream"], tables: list[JetTable]) -> None:
+    """Say how each Les Houches file was understood, and how many of its events were lost."""
+    files: dict[Path, list[tuple[Dealt, JetTable]]] = defaultdict(list)
+    for stream, table in zip(streams, tables, strict=True):
+        if stream.dealt:
+            files[stream.dealt.source].append((stream.dealt, table))
+    for source, parts in files.items():
+        given, rejected = (
+            sum(x.provenance[key] for _, x in parts) for key in ("lhe_events", "rejected_events")
+        )
+        lost = f"rejected {rejected:,} of them, as it does for unbalanced colour or momentum"
+        for remark in (
+            f"Pythia was given {given:,} events, and {lost if rejected else 'showered all'}",
+            *parts[0][0].remarks,
+        ):
+            print(f"{source}: {remark}")
 
 
 def _fill(streams: list["_Stream"], pool: AbstractContextManager[Pool], report: Report) -> None:
     for stream in streams:
-        make_writable_folder(stream.folder)
+        make_writable_folder(stream.folder, CACHE_ADVICE)
     running: dict[Future[JetTable], Shard] = {}
     with pool as (submit, workers):
         while True:
@@ -91,8 +113,10 @@ class _Stream:
         self.tables: dict[int, JetTable] = {}
         self.events = self.jets = 0
         self.files: list[Path] | None = None
+        self.dealt: Dealt | None = None
         if isinstance(request.sample, QuarkGluonSample) and request.sample.lhe:
-            self.files = shard_files(request.sample.lhe, request.sample, self.folder)[request.split]
+            self.dealt = deal(request.sample.lhe, request.sample, self.folder)
+            self.files = self.dealt.files[request.split]
         for _ in self.missing():  # reads what is cached
             pass
 
@@ -162,6 +186,12 @@ class _Stream:
             "split": self.request.split,
             "pythia_seeds": [table.provenance["pythia_seed"] for table in used],
         }
+        if self.dealt:
+            given = self.dealt.events[self.request.split]
+            provenance["lhe_events"] = sum(given[x.provenance["shard"]] for x in used)
+            provenance["rejected_events"] = provenance["lhe_events"] - sum(
+                x.provenance["events"] for x in used
+            )
         return JetTable.concatenate(used, provenance).slice(0, self.request.jets)
 
     def _indices(self) -> range:

@@ -10,6 +10,7 @@ from jaxtag.simulation.samples import BaseSample, PtWindow
 
 COLLISION_ENERGY = 13_000.0
 RADIUS = 0.4
+LHE_REVISION = 2  # as `samples.REVISION`, for the way in which Les Houches files are read
 
 # The paper drops the softest and hardest 15% of jets. One window per bin, in multiples of its lower
 # edge, serves all samples: each sample's own quantiles would be edges for a network to learn.
@@ -88,5 +89,7 @@ class QuarkGluonSample(BaseSample):
                 "jet_pt": self.jet_window(),
                 "paper_cuts": self.paper_cuts,
             },
-            **({"lhe_sha256": checksum(self.lhe)} if self.lhe else {}),
+            **(
+                {"lhe_sha256": checksum(self.lhe), "lhe_revision": LHE_REVISION} if self.lhe else {}
+            ),
         }

@@ -6,18 +6,29 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any, ClassVar, Literal, get_args
 
 from jaxtag.errors import JaxtagError
 
 # Raise this with any change that alters the jets of an unchanged sample: it names the cache.
 REVISION = 1
+PYTHIA = "8.317.2"  # as in setup.cfg
 
 LOWEST_PT, HIGHEST_PT, HIGHEST_EDGE = 100.0, 4_000.0, 14_000.0
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
+
+
+def pythia_version() -> str:
+    try:
+        return version("pythia8mc")
+    except PackageNotFoundError:
+        raise JaxtagError(
+            "simulating needs Pythia, which has wheels only for x86-64 Linux and for macOS 15 or later. "
+            f"With a C++ compiler and CMake, build it by: pip install pythia8mc=={PYTHIA}"
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -91,7 +102,7 @@ class BaseSample(ABC):
             "seed": self.seed,
             **self.reconstruction(),
             "pythia": self.pythia_settings(),
-            "pythia_version": version("pythia8mc"),
+            "pythia_version": pythia_version(),
             "revision": REVISION,
         }
 

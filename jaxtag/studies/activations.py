@@ -11,7 +11,8 @@ from jaxtag.labelled import Labelled
 from jaxtag.models import variables
 from jaxtag.report import Section
 from jaxtag.report.style import DIVERGING, panels
-from jaxtag.tagger import Tagger
+from jaxtag.taggers import Tagger
+from jaxtag.training.precision import products_in
 
 DISTINCT = 3.0  # standard errors
 
@@ -29,9 +30,10 @@ def layer_outputs(tagger: Tagger, jets: Jets) -> dict[str, np.ndarray]:
     """Each hidden layer's output: (jets, maps, height, width) or (jets, nodes)."""
     if isinstance(tagger.model, Booster):
         raise JaxtagError("a BDT has no layers")
-    _, found = tagger.model.apply(
-        variables(tagger.weights), tagger.inputs(jets), mutable="intermediates"
-    )
+    with products_in("float32"):
+        _, found = tagger.model.apply(
+            variables(tagger.weights), tagger.inputs(jets), mutable="intermediates"
+        )
     layers = {name: x for name, (x,) in found["intermediates"].items() if name.startswith("after_")}
     return {name.removeprefix("after_"): np.asarray(x) for name, x in layers.items()}
 

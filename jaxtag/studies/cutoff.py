@@ -9,7 +9,7 @@ from jaxtag.metrics import Estimate
 from jaxtag.report import Section
 from jaxtag.report.style import colours, panels
 from jaxtag.studies.response import Response, draw_response, performance_under, response_numbers
-from jaxtag.tagger import Tagger
+from jaxtag.taggers import Tagger
 
 THRESHOLDS = (0.1, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 15.0, 20.0, 30.0, 50.0)
 NOTABLE_LOSS = 0.005  # of AUC: above the chance differences between trainings
@@ -34,7 +34,7 @@ def cutoff_section(
     """``taggers`` meet the thresholds unprepared; each of ``retrained`` was trained with one of `THRESHOLDS`."""
     responses = {
         (name, "retrained"): {
-            x: test.roc(series[x].score(drop_soft_pixels(test.jets, x))) for x in THRESHOLDS
+            x: performance_under(series[x], test, drop_soft_pixels, [x])[x] for x in THRESHOLDS
         }
         for name, series in (retrained or {}).items()
     }

@@ -13,7 +13,7 @@ from jaxtag.report import Section
 from jaxtag.report.style import colours, panels
 from jaxtag.studies.response import draw_response, response_numbers
 from jaxtag.studies.signals import WORKING_POINT, threshold_for
-from jaxtag.tagger import Tagger
+from jaxtag.taggers import Tagger
 
 FACTORS = tuple(round(0.75 + 0.025 * step, 3) for step in range(21))
 QUOTED = (0.75, 0.9, 1.1, 1.25)
@@ -31,7 +31,10 @@ def energy_scale_section(
     figure, axes = panels(3, size=(4.4, 4.2))
     signal, palette, numbers = np.asarray(test.labels) == 1, colours(taggers), {}
     for name, tagger in taggers.items():
-        scores = {factor: tagger.score(scale_energy(test.jets, factor)) for factor in FACTORS}
+        scores = {
+            factor: tagger.score(scale_energy(test.jets, factor), any_jets=True)
+            for factor in FACTORS
+        }
         threshold = threshold_for(tagger, calibration)
         row = response_numbers({factor: test.roc(x) for factor, x in scores.items()}, 1.0)
         row["efficiency"], row["efficiency_error"] = np.transpose(

@@ -11,7 +11,7 @@ from jaxtag.metrics import mean_of
 from jaxtag.report import Section
 from jaxtag.report.labels import axis_label
 from jaxtag.report.style import BLACK, colours, panels
-from jaxtag.tagger import Tagger
+from jaxtag.taggers import Tagger
 
 SIDES, TRUTH = ("signal", "background"), "truth"
 COLUMNS = 4

@@ -14,7 +14,7 @@ from jaxtag.metrics import Estimate
 from jaxtag.report import Section
 from jaxtag.report.figures import draw_image
 from jaxtag.report.style import DIVERGING, panels
-from jaxtag.tagger import Tagger
+from jaxtag.taggers import Tagger
 
 CENTRE = IMAGE_SIZE // 2
 CORE = 2  # pixels from the centre or its column, which belong to the two leading subjets

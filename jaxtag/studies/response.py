@@ -9,7 +9,7 @@ from jaxtag.jets import Jets
 from jaxtag.labelled import Labelled
 from jaxtag.metrics import Roc
 from jaxtag.report.performance import summary_numbers
-from jaxtag.tagger import Tagger
+from jaxtag.taggers import Tagger
 
 Response = dict[float, Roc]
 
@@ -17,8 +17,11 @@ Response = dict[float, Roc]
 def performance_under(
     tagger: Tagger, data: Labelled, change: Callable[[Jets, float], Jets], values: Iterable[float]
 ) -> Response:
-    """The ROC curve on ``change(jets, value)``, for each value."""
-    return {value: data.roc(tagger.score(change(data.jets, value))) for value in values}
+    """The ROC curve on ``change(jets, value)``, for each value. A jet that the change empties is not tagged."""
+    return {
+        value: data.roc(np.nan_to_num(tagger.score(change(data.jets, value), any_jets=True)))
+        for value in values
+    }
 
 
 def response_numbers(response: Response, reference: float) -> dict[str, list[float]]:

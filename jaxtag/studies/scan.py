@@ -12,7 +12,7 @@ from jaxtag.report import Section
 from jaxtag.report.figures import draw_roc
 from jaxtag.report.performance import summary_numbers
 from jaxtag.report.style import BLACK, GREY, panels
-from jaxtag.tagger import Tagger
+from jaxtag.taggers import Tagger
 
 DEFAULT = "default"
 SCANNED = {

@@ -10,7 +10,7 @@ from jaxtag.labelled import Labelled
 from jaxtag.metrics import Estimate, mean_of
 from jaxtag.report import Section
 from jaxtag.report.style import colours, panels
-from jaxtag.tagger import Tagger
+from jaxtag.taggers import Tagger
 
 WORKING_POINT = 0.5
 
@@ -19,7 +19,7 @@ def threshold_for(
     tagger: Tagger, calibration: Labelled, efficiency: float = WORKING_POINT
 ) -> float:
     """The score that this share of the signal jets exceeds."""
-    return float(np.quantile(tagger.score(calibration.of_class(1)), 1 - efficiency))
+    return float(np.nanquantile(tagger.score(calibration.of_class(1)), 1 - efficiency))
 
 
 def efficiencies(

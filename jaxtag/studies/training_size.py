@@ -8,7 +8,7 @@ from jaxtag.report import Section
 from jaxtag.report.labels import plain
 from jaxtag.report.performance import summary_numbers
 from jaxtag.report.style import colours, panels
-from jaxtag.tagger import Tagger
+from jaxtag.taggers import Tagger
 
 
 def training_size_section(

@@ -11,7 +11,7 @@ from jax import Array
 from jaxtag.batching import map_jets, require
 from jaxtag.clustering.history import CA, KT, cluster
 from jaxtag.jets import Jets
-from jaxtag.kinematics import Momenta, centred, jet_axis, total
+from jaxtag.kinematics import Momenta, centred, jet_axis, safe_divide, total
 from jaxtag.ops.merge_history import History
 from jaxtag.substructure.correlators import Correlators, correlators
 from jaxtag.substructure.grooming import soft_drop_prongs, splitting
@@ -117,12 +117,21 @@ def features(jets: Jets, names: Sequence[str], *, radius: float) -> dict[str, An
     return {name: table[name] for name in names}
 
 
+def is_ratio(digits: str) -> bool:
+    """Whether these digits after ``tau`` name a ratio, as 21 names τ2/τ1. ``tau_21`` is 21-subjettiness."""
+    return len(digits) == 2 and digits[0] > digits[1] > "0"
+
+
 def _look_up(name: str) -> Callable[[_Jet], Array]:
-    if match := re.fullmatch(r"tau([1-9]\d?)(_sd)?", name):
-        return lambda jet: (jet.groomed if match[2] else jet).tau(int(match[1]))
+    if match := re.fullmatch(r"tau(_?)([1-9]\d?)(_sd)?", name):
+        part = attrgetter("groomed") if match[3] else lambda jet: jet
+        if not match[1] and is_ratio(match[2]):
+            above, below = map(int, match[2])
+            return lambda jet: safe_divide(part(jet).tau(above), part(jet).tau(below))
+        return lambda jet: part(jet).tau(int(match[2]))
     require(
         name in FEATURES,
-        f"unknown feature {name!r}: choose from {', '.join(FEATURES)}, tauN, tauN_sd",
+        f"unknown feature {name!r}: choose from {', '.join(FEATURES)}, tauN, tauN_sd, and ratios such as tau32",
     )
     return FEATURES[name]
 

@@ -15,8 +15,10 @@ from jax import Array
 from jax.sharding import Mesh
 from jaxtyping import Float, Int, PRNGKeyArray
 
+from jaxtag.errors import JaxtagError
 from jaxtag.models import Step, variables
 from jaxtag.models.layers import STATISTICS
+from jaxtag.training.precision import products_in
 from jaxtag.training.recipe import Recipe
 from jaxtag.training.sharding import axis_of, batches, on_own_rows
 
@@ -56,6 +58,16 @@ class State(NamedTuple):
 
     def weights(self) -> Weights:
         return self.params | ({STATISTICS: self.statistics} if self.statistics else {})
+
+    def starting_from(self, weights: Weights) -> "State":
+        """A first state, with these weights for every seed."""
+        shapes = jax.tree.map(lambda x: x.shape[1:], self.weights())
+        if jax.tree.map(jnp.shape, weights) != shapes:
+            raise JaxtagError("the weights to start from do not fit this network and its inputs")
+        copies = variables(
+            jax.tree.map(lambda x, like: jnp.broadcast_to(x, like.shape), weights, self.weights())
+        )
+        return State(copies["params"], copies[STATISTICS], self.optimiser)
 
 
 def model_input(expander: Expander | None, encoded: Any, step: Step | None = None) -> Any:
@@ -98,6 +110,10 @@ def _summed_loss(
             lambda x: x.astype(jnp.bfloat16), (collections["params"], inputs)
         )
     logits, changed = learner.model.apply(collections, inputs, during, mutable=[STATISTICS])
+    if logits.shape[1:] != (2,):
+        raise JaxtagError(
+            f"the network must give two logits for each jet, not shape {logits.shape[1:]}"
+        )
     losses = learner.recipe.losses(logits.astype(jnp.float32), batch.labels)
     losses = losses if batch.weights is None else losses * batch.weights
     return jnp.where(step.real, losses, 0).sum(), changed.get(STATISTICS, {})
@@ -124,9 +140,12 @@ def train_on(
                 loss, statistics = _summed_loss(learner, weights, examples, step, training=True)
                 return loss / size, statistics
 
-            (loss, statistics), gradient = jax.value_and_grad(mean_loss, has_aux=True)(state.params)
-            loss, gradient = step.total((loss, gradient))
-            updates, moments = optimiser.update(gradient, state.optimiser, state.params)
+            with products_in(learner.recipe.precision):
+                (loss, statistics), gradient = jax.value_and_grad(mean_loss, has_aux=True)(
+                    state.params
+                )
+                loss, gradient = step.total((loss, gradient))
+                updates, moments = optimiser.update(gradient, state.optimiser, state.params)
             return State(
                 optax.apply_updates(state.params, updates), statistics, moments
             ), loss * size
@@ -150,7 +169,8 @@ def loss_on(learner: Learner, weights: Weights, examples: Examples) -> Float[Arr
             step = Step(rows, jax.random.key(0), axis_of(learner.mesh))
             return step.total(_summed_loss(learner, weights, examples, step, training=False)[0])
 
-        return jax.lax.map(of_batch, rows).sum()
+        with products_in("float32"):
+            return jax.lax.map(of_batch, rows).sum()
 
     in_order = batches(learner.mesh, jnp.arange(len(examples.labels)), learner.recipe.batch_size)
     return _for_each_seed(

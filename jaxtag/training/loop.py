@@ -9,17 +9,15 @@ import flax.linen as nn
 import jax
 import numpy as np
 from jax.sharding import Mesh
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from jaxtag.data.tensors import read_tensors, write_tensors
-from jaxtag.devices import is_first_process
 from jaxtag.errors import JaxtagError
 from jaxtag.progress import Report, silent
+from jaxtag.training.checkpoint import Checkpoint, Job, weight_signature
 from jaxtag.training.epoch import (
     Examples,
     Expander,
     Learner,
-    State,
     Weights,
     initial_state,
     loss_on,
@@ -28,19 +26,19 @@ from jaxtag.training.epoch import (
 from jaxtag.training.recipe import Recipe
 from jaxtag.training.sharding import all_devices, replicate
 
-CHECKPOINT = ("checkpoint", 2)
+# As multiples of the loss by chance: a training loss that has blown up, and a validation loss that shows learning.
+BLOWN_UP, LEARNED = 3.0, 0.99
 
 
 class Stream(NamedTuple):
-    """Examples that are too many to hold at once."""
+    """Examples whose inputs are too many to hold at once."""
 
-    jets: int
     blocks: Callable[[int | None], Iterator[Examples]]
     """All of them, in the order of an epoch or in their own. All blocks but the last are whole batches."""
     first: Examples
     """The first jet."""
-    identity: Any
-    """Changes with the examples, so that a checkpoint is not resumed on others."""
+    labels: Int[np.ndarray, " jets"]
+    weights: Float[np.ndarray, " jets"] | None
 
 
 class Fit(NamedTuple):
@@ -49,6 +47,14 @@ class Fit(NamedTuple):
     weights: Weights
     train_loss: list[float]
     validation_loss: list[float]
+    starting_loss: float | None = None
+    """The validation loss of the weights that the training went on from, if any."""
+
+
+class DivergedError(JaxtagError):
+    """The loss blew up. ``fits`` has each seed's best weights until then, if an epoch was finished."""
+
+    fits: Sequence[Fit] = ()
 
 
 def fit(
@@ -59,29 +65,67 @@ def fit(
     *,
     expander: Expander | None = None,
     seeds: Sequence[int] = (0,),
+    start: Weights | None = None,
     checkpoint: Path | None = None,
+    identity: Any = None,
     report: Report = silent,
 ) -> list[Fit]:
     """Train a network for each seed, on all devices.
 
-    With a ``checkpoint`` file, a stopped run resumes to the same result.
+    With ``start``, it goes on from those weights, and keeps them unless an epoch does better.
+    With a ``checkpoint`` file, a stopped run resumes to the same result. It knows the inputs again by
+    ``identity``, such as a checksum of the jets that they are made from, or else by their own checksum.
     """
+    for data in (train, validation):
+        _require_targets(data)
+    saved = None
+    if checkpoint:
+        settings = (model, expander, recipe, list(seeds), _checksums(start))
+        saved = Checkpoint(checkpoint, _job(settings, (train, validation), identity))
     mesh = all_devices()
-    train, validation = (
-        _as_stream(x, mesh, identify=bool(checkpoint)) for x in (train, validation)
-    )
-    job = repr((model, expander, recipe, list(seeds), train.identity, validation.identity))
-    learner = Learner(model, expander, recipe, train.jets, mesh)
+    train, validation = (_as_stream(x, mesh) for x in (train, validation))
+    jets = len(train.labels)
+    learner = Learner(model, expander, recipe, jets, mesh)
     unsized = learner._replace(jets=1)  # so that samples of any size share two of the programs
     initial_keys, shuffle_keys = jax.numpy.stack(
         [jax.random.split(jax.random.key(seed)) for seed in seeds], axis=1
     )
+
+    def validation_loss(weights: Weights) -> Float[np.ndarray, " seeds"]:
+        sums = [np.asarray(loss_on(unsized, weights, x), float) for x in validation.blocks(None)]
+        return np.sum(sums, axis=0) / len(validation.labels)
+
+    def fits() -> list[Fit]:
+        return [
+            Fit(
+                jax.tree.map(lambda x, i=i: x[i, ...], best),
+                *losses[:, :, i].T.tolist(),
+                None if start is None else float(starting_loss[i]),  # type: ignore[call-arg]
+            )
+            for i in range(len(seeds))
+        ]
+
+    def require_finite(totals: np.ndarray, epoch: int) -> None:
+        if np.isfinite(totals).all():
+            return
+        if saved:
+            saved.mark_diverged()
+        error = DivergedError(
+            f"the loss became NaN or infinite in epoch {epoch + 1}: {_advice(recipe)}"
+        )
+        error.fits = fits() if len(losses) else ()
+        raise error
+
     state = initial_state(unsized, initial_keys, train.first.inputs)
+    starting_loss = np.full(len(seeds), np.inf)
+    if start is not None:
+        state = state.starting_from(start)
+        starting_loss = validation_loss(replicate(mesh, state.weights()))
     best: Weights = jax.tree.map(np.array, state.weights())
     losses = np.zeros((0, 2, len(seeds)))  # by epoch; for training and validation; by seed
-    if checkpoint and checkpoint.exists():
-        (state, best), losses = _resume(checkpoint, job, (state, best))
-    state = replicate(mesh, state)
+    if saved and (resumed := saved.resume((state, best))):
+        (state, best), losses = resumed
+    state = replicate(mesh, jax.tree.map(jax.numpy.array, state))
 
     report(len(losses), recipe.epochs, "epochs")
     for epoch in range(len(losses), recipe.epochs):
@@ -89,70 +133,79 @@ def fit(
         for block in train.blocks(epoch):
             state, loss = train_on(learner, state, keys, block)
             keys, done = _fold_in(keys, 2**31 - 1), done + len(block.labels)
-            totals[0] += np.asarray(loss, float) / train.jets
-            _require_finite(totals, epoch, recipe, checkpoint)
-            if done < train.jets:
-                report(epoch, recipe.epochs, f"epochs, and {done:,} of {train.jets:,} jets")
-        for block in validation.blocks(None):
-            totals[1] += (
-                np.asarray(loss_on(unsized, state.weights(), block), float) / validation.jets
-            )
-        _require_finite(totals, epoch, recipe, checkpoint)
+            totals[0] += np.asarray(loss, float) / jets
+            require_finite(totals, epoch)
+            if done < jets:
+                report(epoch, recipe.epochs, f"epochs, and {done:,} of {jets:,} jets")
+        totals[1] = validation_loss(state.weights())
+        require_finite(totals, epoch)
 
-        improved = totals[1] < losses[:, 1].min(axis=0, initial=np.inf)
+        improved = totals[1] < np.minimum(losses[:, 1].min(axis=0, initial=np.inf), starting_loss)
         for kept, new in zip(jax.tree.leaves(best), jax.tree.leaves(state.weights()), strict=True):
             kept[improved] = np.array(new)[improved]
         losses = np.append(losses, totals[None], axis=0)
-        if checkpoint and is_first_process():
-            arrays = {str(index): leaf for index, leaf in enumerate(jax.tree.leaves((state, best)))}
-            write_tensors(checkpoint, *CHECKPOINT, arrays, {"job": job, "losses": losses.tolist()})
+        if saved:
+            saved.save((state, best), losses, finished=epoch + 1 == recipe.epochs)
         report(epoch + 1, recipe.epochs, f"epochs, validation loss {totals[1].mean():.4f}")
-    return [
-        Fit(jax.tree.map(lambda x, i=i: x[i, ...], best), *losses[:, :, i].T.tolist())
-        for i in range(len(seeds))
-    ]
+    for result in (results := fits()):
+        _require_converged(result, recipe)
+    return results
 
 
 _fold_in = jax.jit(jax.vmap(jax.random.fold_in, (0, None)))
 
 
-def _as_stream(data: Examples | Stream, mesh: Mesh, *, identify: bool) -> Stream:
+def _as_stream(data: Examples | Stream, mesh: Mesh) -> Stream:
     """Blocks on the devices. Examples in memory are one block, which stays there."""
     if isinstance(data, Stream):
         return data._replace(blocks=lambda epoch: (replicate(mesh, x) for x in data.blocks(epoch)))
-    identity = [zlib.crc32(np.ascontiguousarray(x).data) for x in jax.tree.leaves(data) if identify]
-    resident = replicate(mesh, data)
-    return Stream(
-        len(data.labels),
-        lambda _: iter([resident]),
-        jax.tree.map(lambda x: x[:1].copy(), data),
-        identity,
-    )
+    resident, first = replicate(mesh, data), jax.tree.map(lambda x: x[:1].copy(), data)
+    return Stream(lambda _: iter([resident]), first, data.labels, data.weights)
 
 
-def _require_finite(
-    losses: Float[np.ndarray, "2 seeds"], epoch: int, recipe: Recipe, checkpoint: Path | None
-) -> None:
-    if not np.isfinite(losses).all():
-        if checkpoint:  # it leads only here, and would block a run with other settings
-            checkpoint.unlink(missing_ok=True)
+def _job(settings: Any, samples: Sequence[Examples | Stream], identity: Any) -> Job:
+    if identity is None:
+        identity = _checksums([x.first if isinstance(x, Stream) else x.inputs for x in samples])
+    labels = _checksums([np.asarray(x.labels, np.int8) for x in samples])
+    weights = [number for x in samples for number in weight_signature(x.weights)]
+    return Job(repr((settings, identity, labels)), weights)
+
+
+def _checksums(tree: Any) -> list[int]:
+    return [zlib.crc32(np.ascontiguousarray(x).data) for x in jax.tree.leaves(tree)]
+
+
+def _require_targets(data: Examples | Stream) -> None:
+    labels = np.asarray(data.labels)
+    if labels.ndim != 1 or not len(labels):
+        raise JaxtagError(f"need one label for each jet, not an array of shape {labels.shape}")
+    if (wrong := (labels != 0) & (labels != 1)).any():
         raise JaxtagError(
-            f"the loss became NaN or infinite in epoch {epoch + 1}: lower the learning rate, "
-            f"now {recipe.learning_rate:g}, or check the scale of the inputs"
+            f"labels must be 1 or 0, but jet {wrong.argmax()} has {labels[wrong.argmax()]}"
+        )
+    columns = [data.weights, data.inputs if isinstance(data, Examples) else None]
+    if other := {len(x) for x in jax.tree.leaves(columns)} - {len(labels)}:
+        raise JaxtagError(
+            f"there are {len(labels)} labels, but inputs or weights of {other.pop()} jets"
+        )
+    if data.weights is not None and not np.all(data.weights >= 0):
+        raise JaxtagError("weights must be numbers of at least 0")
+
+
+def _require_converged(result: Fit, recipe: Recipe) -> None:
+    chance, highest, best = (
+        recipe.loss_by_chance,
+        max(result.train_loss),
+        min(result.validation_loss),
+    )
+    if highest > BLOWN_UP * chance and best > LEARNED * chance:
+        raise DivergedError(
+            f"the training diverged: its loss rose to {highest:.3g}, and the best validation loss, {best:.3g}, "
+            f"is no better than chance, {chance:.3g}: {_advice(recipe)}"
         )
 
 
-def _resume(
-    checkpoint: Path, job: str, like: tuple[State, Weights]
-) -> tuple[tuple[State, Weights], Float[np.ndarray, "epochs 2 seeds"]]:
-    arrays, saved = read_tensors(checkpoint, *CHECKPOINT)
-    if saved["job"] != job:
-        raise JaxtagError(
-            f"{checkpoint} is from training with other settings or jets: delete it to start afresh"
-        )
-    state, best = jax.tree.unflatten(
-        jax.tree.structure(like), [arrays[str(index)] for index in range(len(arrays))]
-    )
-    return (jax.tree.map(jax.numpy.array, state), jax.tree.map(np.array, best)), np.array(
-        saved["losses"]
+def _advice(recipe: Recipe) -> str:
+    return (
+        f"lower the learning rate, now {recipe.learning_rate:g}, or check the scale of the inputs"
     )

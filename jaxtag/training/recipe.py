@@ -31,7 +31,7 @@ class Recipe:
     loss: Literal["cross_entropy", "mse"] = "cross_entropy"
     algorithm: Literal["nesterov", "rmsprop", "adam", "muon"] = "nesterov"
     """``momentum`` is RMSprop's decay, and Adam's first. The weight decay of Adam and Muon is decoupled."""
-    precision: Literal["float32", "bfloat16"] = "float32"
+    precision: Literal["float32", "tensorfloat32", "bfloat16"] = "float32"
     """Of a training step's layers. Weights, normalisation, losses and scoring stay in float32."""
 
     def __post_init__(self) -> None:
@@ -74,6 +74,11 @@ class Recipe:
             ],
         }
         return optax.chain(*clip, *descent[self.algorithm])
+
+    @property
+    def loss_by_chance(self) -> float:
+        """The loss of a network that gives every jet a score of one half."""
+        return 0.25 if self.loss == "mse" else math.log(2)
 
     def losses(
         self, logits: Float[Array, "jets 2"], labels: Int[Array, " jets"]

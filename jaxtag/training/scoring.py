@@ -15,6 +15,7 @@ from loky import cpu_count
 
 from jaxtag.models import FCN, GRU, variables
 from jaxtag.training.epoch import Expander, Weights, model_input
+from jaxtag.training.precision import products_in
 
 CPU_CALL, ACCELERATOR_CALL = 1024, 4096  # jets
 CPU_BATCH, MAPS_PER_CORE = 256, 8
@@ -68,7 +69,8 @@ def _probability(
 
     def score(index: Array, scores: Array) -> Array:
         batch = model_input(expander, jax.tree.map(lambda x: x[index], inputs))
-        logits: Any = model.apply(variables(weights), batch)
+        with products_in("float32"):
+            logits: Any = model.apply(variables(weights), batch)
         return scores.at[index].set(jax.nn.softmax(logits)[:, 1].astype(jnp.float32))
 
     return jax.lax.fori_loop(

@@ -4,7 +4,7 @@ import pytest
 
 from jaxtag import JaxtagError
 from jaxtag.data import JetTable, read_jets, write_jets
-from jaxtag.files import atomic_path
+from jaxtag.writing import atomic_path
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """HDF5: jaxtag's own files, pandas tables, and plain arrays."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +16,7 @@ from jaxtag.data.options import ReadOptions
 from jaxtag.errors import JaxtagError
 
 OWN_FORMAT = "jaxtag"
+DEEPEST_NESTING = 16  # of virtual datasets
 
 
 def open_hdf5(path: Path, options: ReadOptions, files: ExitStack) -> Source:
@@ -24,8 +26,16 @@ def open_hdf5(path: Path, options: ReadOptions, files: ExitStack) -> Source:
 
     import hdf5plugin  # noqa: F401 (registers Blosc, LZ4 and Zstandard)
 
-    items: dict[str, Any] = {}
-    file.visititems(items.__setitem__)
+    links: list[str] = []
+    file.visit_links(links.append)
+    items = {name: file.get(name) for name in links}
+    if broken := [name for name, item in items.items() if item is None]:
+        link = file.get(broken[0], getlink=True)
+        raise JaxtagError(
+            f"{broken[0]} is a link to {getattr(link, 'filename', link.path)}, which is missing"
+        )
+    for item in items.values():
+        _require_sources(item)
     tables = [
         name
         for name, item in items.items()
@@ -41,6 +51,31 @@ def open_hdf5(path: Path, options: ReadOptions, files: ExitStack) -> Source:
         name: item for name, item in items.items() if isinstance(item, h5py.Dataset) and item.shape
     }
     return arrays_source("plain arrays", arrays)
+
+
+def _require_sources(item: Any, depth: int = 0) -> None:
+    """Where a virtual dataset's source is missing, HDF5 would read zeros without a word."""
+    if not (isinstance(item, h5py.Dataset) and item.is_virtual):
+        return
+    own = Path(item.file.filename)
+    for source in item.virtual_sources():
+        name = own if source.file_name == "." else Path(source.file_name)
+        # HDF5's order of search, in which a full path that fails is tried again by its name alone.
+        folders = [
+            *filter(None, os.environ.get("HDF5_VDS_PREFIX", "").split(":")),
+            str(own.parent),
+            ".",
+        ]
+        first = [name] if name.is_absolute() or name is own else []
+        places = [*first, *(Path(x, name.name if first else name) for x in folders)]
+        if path := next(filter(Path.is_file, places), None):
+            with h5py.File(path, "r", locking=False) as file:
+                if source.dset_name in file and depth < DEEPEST_NESTING:
+                    _require_sources(file[source.dset_name], depth + 1)
+                    continue
+        raise JaxtagError(
+            f"the virtual dataset {item.name} needs {source.dset_name} of {name}, which is missing"
+        )
 
 
 def _is_compound(item: Any) -> bool:

@@ -77,4 +77,7 @@ def _energyflow(particles: _Rows, others: dict[str, _Rows]) -> Source:
             columns = dict(zip(parts, np.moveaxis(particles[rows], 2, 0), strict=True))
             yield columns | {name: per_jet[name][rows] for name in names if name in per_jet}
 
-    return Source("EnergyFlow", jets, parts, list(per_jet), read)
+    unread = [name for name, x in others.items() if x not in per_jet.values()]
+    flat = [name for name, x in per_jet.items() if x.shape != (jets, width)]
+    padded = [*parts, *(name for name in per_jet if name not in flat)]
+    return Source("EnergyFlow", jets, padded, flat, read, others=unread)

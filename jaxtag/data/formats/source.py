@@ -33,6 +33,8 @@ class Source:
     copied: Sequence[str] = ()
     """Per-jet columns to pass on, besides label, weight and event."""
     provenance: dict[str, Any] = field(default_factory=dict)
+    others: Sequence[str] = ()
+    """Columns of any other shape."""
 
 
 def row_ranges(jets: int, width: int = 1) -> list[slice]:
@@ -67,4 +69,5 @@ def arrays_source(name: str, arrays: Mapping[str, Any]) -> Source:
             yield {key: arrays[key][rows] for key in names}
 
     jets = max((arrays[key].shape for key in per_constituent), key=np.prod, default=(0,))[0]
-    return Source(name, jets, per_constituent, per_jet, read)
+    others = [key for key, x in arrays.items() if len(x.shape) > 2]
+    return Source(name, jets, per_constituent, per_jet, read, others=others)

@@ -7,7 +7,7 @@ whole vectors, so that no sum runs across lanes.
 import numpy as np
 
 from jaxtag.ops.cpu import simd
-from jaxtag.ops.cpu.bridge import borrowing, inlined
+from jaxtag.ops.cpu.compiling import borrowing, inlined
 from jaxtag.ops.cpu.elementary import exp, log
 from jaxtag.ops.cpu.memory import round_up
 from jaxtag.ops.cpu.products import Flat, Matrix

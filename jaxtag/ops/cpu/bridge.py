@@ -1,13 +1,10 @@
 """Numba functions as XLA FFI handlers, run on XLA's own thread pool.
 
-The word offsets below are those of jaxlib's ``xla/ffi/api/c_api.h``. XLA promises to keep them
-within a major version of that header, and refuses a handler that declares another major version.
+The word offsets below are those of version 0.1 of jaxlib's ``xla/ffi/api/c_api.h``. Each handler
+declares that version, whichever is installed, so that XLA refuses it once it drops that layout.
 """
 
-import re
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -15,10 +12,11 @@ import numba
 import numpy as np
 from numba import carray, int64
 
+from jaxtag.ops.cpu.compiling import c_function, compiled
 from jaxtag.ops.cpu.intrinsics import call, fetch_add, pointer
 
 MOST_TASKS = 32
-API_MAJOR = 0
+API_MAJOR, API_MINOR = 0, 1
 FRAME_EXTENSION, FRAME_API, FRAME_CONTEXT, FRAME_OPERANDS, FRAME_RESULTS = 1, 2, 3, 9, 14
 BUFFER_DATA, BUFFER_RANK, BUFFER_DIMS = 3, 4, 5
 EXTENSION_TYPE, EXTENSION_METADATA, METADATA_TYPE = 1, 3, 1
@@ -31,12 +29,6 @@ malloc = numba.types.ExternalFunction("malloc", int64(int64))
 free = numba.types.ExternalFunction("free", numba.void(int64))
 sched_yield = numba.types.ExternalFunction("sched_yield", numba.int32())
 
-# No Python error can cross into XLA, so division follows NumPy's rules and never raises.
-OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy"}
-compiled = numba.njit(**OPTIONS)
-# These two count no references. Only they may call one of them that returns an array.
-borrowing = numba.njit(_nrt=False, **OPTIONS)
-inlined = numba.njit(forceinline=True, _nrt=False, **OPTIONS)
 Address = int
 
 
@@ -85,19 +77,19 @@ def _release(job: Address) -> None:
         free(job)
 
 
-@numba.cfunc(numba.void(int64), **OPTIONS)
+@c_function(numba.void(int64))
 def _help(job: Address) -> None:
     _claim_tasks(job)
     _release(job)
 
 
-@numba.cfunc(int64(int64, int64, int64, int64), **OPTIONS)
-def _handle(frame: Address, kernel: Address, helper: Address, api_minor: int) -> int:
+@c_function(int64(int64, int64, int64))
+def _handle(frame: Address, kernel: Address, helper: Address) -> int:
     fields = _words(frame)
     extension = fields[FRAME_EXTENSION]
     if extension and _words(extension)[EXTENSION_TYPE] & 0xFFFFFFFF == METADATA_TYPE:
         metadata = _words(_words(extension)[EXTENSION_METADATA])
-        metadata[1], metadata[2], metadata[3] = 24, 0, API_MAJOR | api_minor << 32
+        metadata[1], metadata[2], metadata[3] = 24, 0, API_MAJOR | API_MINOR << 32
         return 0
 
     tasks = carray(_buffer(frame, FRAME_OPERANDS, 0)[0], 1, np.int32)[0]
@@ -122,12 +114,6 @@ def _handle(frame: Address, kernel: Address, helper: Address, api_minor: int) ->
     return request[1]  # no error; reading it keeps the request alive until here
 
 
-@cache
-def _api_minor() -> int:
-    header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text()
-    return int(re.findall(r"#define XLA_FFI_API_MINOR (\d+)", header)[0])
-
-
 class Kernel:
     """Decorates ``body(frame, task, tasks)``, which does one of ``tasks`` parts of a call.
 
@@ -137,8 +123,8 @@ class Kernel:
 
     def __init__(self, body: Callable[[Address, int, int], int]) -> None:
         self.name = f"jaxtag{body.__name__}"
-        self.body = numba.cfunc(int64(int64, int64, int64), **OPTIONS)(body)
-        handle, constants = _handle.address, (self.body.address, _help.address, _api_minor())
+        self.body = c_function(int64(int64, int64, int64))(body)
+        handle, constants = _handle.address, (self.body.address, _help.address)
         # Addresses differ between processes, so this one line is all that is never cached.
         self.handler = numba.cfunc(int64(int64))(lambda frame: call(handle, (frame, *constants)))
         jax.ffi.register_ffi_target(self.name, jax.ffi.pycapsule(self.handler.ctypes), "cpu")

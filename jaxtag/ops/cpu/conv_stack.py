@@ -12,17 +12,8 @@ from numba import carray
 from jaxtag.ops.conv_stack import ConvBlocks, Images, Maps
 from jaxtag.ops.cpu import lane_layers as layers
 from jaxtag.ops.cpu import simd
-from jaxtag.ops.cpu.bridge import (
-    Address,
-    Kernel,
-    borrowing,
-    compiled,
-    flat,
-    operand,
-    result,
-    sum_of_tasks,
-    task_count,
-)
+from jaxtag.ops.cpu.bridge import Address, Kernel, flat, operand, result, sum_of_tasks, task_count
+from jaxtag.ops.cpu.compiling import borrowing, compiled
 from jaxtag.ops.cpu.conv_stages import (
     CHANNELS,
     DIRECT,

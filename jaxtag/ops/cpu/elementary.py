@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numba.extending import intrinsic
 
-from jaxtag.ops.cpu.bridge import inlined
+from jaxtag.ops.cpu.compiling import inlined
 from jaxtag.ops.cpu.simd import INDICES, LANES, VECTOR, emit_call, splat, vector
 
 MANTISSA_BITS, MOST_POWER = 23, 60.0

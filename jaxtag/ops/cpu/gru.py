@@ -14,7 +14,8 @@ from jaxtyping import Int
 from numba import carray
 
 from jaxtag.ops.cpu import simd
-from jaxtag.ops.cpu.bridge import Address, Kernel, compiled, flat, operand, result, sum_of_tasks
+from jaxtag.ops.cpu.bridge import Address, Kernel, flat, operand, result, sum_of_tasks
+from jaxtag.ops.cpu.compiling import compiled
 from jaxtag.ops.cpu.elementary import sigmoid
 from jaxtag.ops.cpu.memory import CACHE_LINE, aligned_zeros
 from jaxtag.ops.cpu.products import PANEL, multiply

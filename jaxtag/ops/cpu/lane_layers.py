@@ -10,7 +10,7 @@ from jaxtyping import Int
 
 from jaxtag.ops.conv_stack import PADDING
 from jaxtag.ops.cpu import simd
-from jaxtag.ops.cpu.bridge import borrowing, inlined
+from jaxtag.ops.cpu.compiling import borrowing, inlined
 from jaxtag.ops.cpu.memory import CACHE_LINE, round_up
 from jaxtag.ops.cpu.planes import add_weight_gradient, correlate
 from jaxtag.ops.cpu.products import PANEL, Flat, multiply

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from jaxtag.ops.cpu.bridge import compiled, inlined
+from jaxtag.ops.cpu.compiling import compiled, inlined
 
 CACHE_LINE = 16  # in float32 values
 

@@ -11,7 +11,8 @@ from jax import Array
 from numba import carray
 
 from jaxtag.ops.cpu import simd
-from jaxtag.ops.cpu.bridge import Address, Kernel, compiled, inlined, operand, result
+from jaxtag.ops.cpu.bridge import Address, Kernel, operand, result
+from jaxtag.ops.cpu.compiling import compiled, inlined
 from jaxtag.ops.cpu.memory import aligned_zeros, round_up
 from jaxtag.ops.cpu.momenta import MASS, PT, add_momentum, azimuth, rapidity, set_momentum
 from jaxtag.ops.cpu.simd import LANES

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from jaxtyping import Float
 
-from jaxtag.ops.cpu.bridge import inlined
+from jaxtag.ops.cpu.compiling import inlined
 
 PX, PY, PLUS, MINUS, PT, MASS = range(6)  # PLUS and MINUS are E ± pz
 Rows = Float[np.ndarray, "slots 6"]

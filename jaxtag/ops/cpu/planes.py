@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxtag.ops.cpu import simd, tiles
-from jaxtag.ops.cpu.bridge import borrowing
+from jaxtag.ops.cpu.compiling import borrowing
 from jaxtag.ops.cpu.memory import round_up
 from jaxtag.ops.cpu.products import Flat, Matrix
 from jaxtag.ops.cpu.simd import LANES

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from jaxtag.ops.cpu.bridge import inlined
+from jaxtag.ops.cpu.compiling import inlined
 from jaxtag.ops.cpu.memory import round_up
 from jaxtag.ops.cpu.simd import (
     LANES,

@@ -6,7 +6,7 @@ Each `Matrix` here is dense, so its stride is also its width.
 import numpy as np
 
 from jaxtag.ops.cpu import simd
-from jaxtag.ops.cpu.bridge import borrowing, inlined
+from jaxtag.ops.cpu.compiling import borrowing, inlined
 from jaxtag.ops.cpu.products import PANEL, Flat, Matrix, Shape, Strided, multiply_onto
 from jaxtag.ops.cpu.simd import LANES
 from jaxtag.ops.sets import NORM_EPSILON

@@ -14,18 +14,8 @@ from numba import carray
 
 from jaxtag.ops.cpu import attention, rows, simd
 from jaxtag.ops.cpu.attention import lanes_for
-from jaxtag.ops.cpu.bridge import (
-    Address,
-    Kernel,
-    borrowing,
-    compiled,
-    flat,
-    inlined,
-    operand,
-    result,
-    sum_of_tasks,
-    task_count,
-)
+from jaxtag.ops.cpu.bridge import Address, Kernel, flat, operand, result, sum_of_tasks, task_count
+from jaxtag.ops.cpu.compiling import borrowing, compiled, inlined
 from jaxtag.ops.cpu.memory import CACHE_LINE, aligned_zeros, round_up
 from jaxtag.ops.cpu.planes import add_weight_gradient
 from jaxtag.ops.cpu.products import FEW_ROWS, Flat, Matrix

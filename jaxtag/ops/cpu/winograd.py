@@ -13,16 +13,8 @@ from jax import Array
 from numba import carray
 
 from jaxtag.ops.cpu import simd
-from jaxtag.ops.cpu.bridge import (
-    Address,
-    Kernel,
-    flat,
-    inlined,
-    operand,
-    result,
-    sum_of_tasks,
-    task_count,
-)
+from jaxtag.ops.cpu.bridge import Address, Kernel, flat, operand, result, sum_of_tasks, task_count
+from jaxtag.ops.cpu.compiling import inlined
 from jaxtag.ops.cpu.memory import CACHE_LINE, aligned_zeros
 from jaxtag.ops.cpu.products import PANEL, Flat, multiply
 from jaxtag.ops.cpu.simd import LANES

@@ -1,4 +1,4 @@
-"""Weights that give two mixtures the same distribution in pT and η."""
+"""Weights that give two classes, or two mixtures, the same distribution in pT and η."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,15 +6,19 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxtag.balancing.difference import FEWEST_JETS, Kinematics, enough_jets, jet_kinematics
 from jaxtag.errors import JaxtagError
 from jaxtag.labelled import Labelled
-from jaxtag.mixtures.difference import FEWEST_JETS, Kinematics, enough_jets, jet_kinematics
 
 QUANTILES = np.linspace(0, 1, 201)
 PT_BUMPS, ETA_BUMPS = 6, 9
 JETS_PER_PASS = 2**16
 # More than these beyond the other mixture's range are not chance.
 STRAY_SHARE, STRAY_JETS = 0.005, 10
+
+
+class NoOverlapError(JaxtagError):
+    """No weights can give the two samples the same pT and η."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +42,11 @@ class Balance:
         limits = _common_range(points, labels)
         inside = _within(points, limits)
         if min(np.bincount(labels[inside], minlength=2)) < FEWEST_JETS:
-            raise JaxtagError("the mixtures share no range of pT and η, so they cannot be balanced")
+            second, first = (np.median(points[labels == label, 0]) for label in (0, 1))
+            raise NoOverlapError(
+                "the two samples share no range of pT and η, so they cannot be balanced: "
+                f"their median pT are {first:.4g} and {second:.4g} GeV"
+            )
         points, labels, weights = points[inside], labels[inside], weights[inside]
         weights = weights * len(labels) / 2 / np.bincount(labels, weights)[labels]
         quantiles = np.quantile(points, QUANTILES, axis=0)

@@ -1,18 +1,19 @@
-"""How far two mixtures differ in pT and η. Any such difference is one that a tagger may learn instead."""
+"""How far two classes or mixtures differ in pT and η. Any such difference is one that a tagger may learn instead."""
 
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxtag.data.spool import Spool
 from jaxtag.errors import JaxtagError
 from jaxtag.jets import Jets
+from jaxtag.kinematics import host_axes
 from jaxtag.labelled import Labelled, in_blocks
 from jaxtag.metrics import Estimate, Roc, signal_mask
-from jaxtag.substructure import features
 
-FEWEST_JETS, MOST_JETS = 10, 200_000  # of each mixture, and of both
+FEWEST_JETS, MOST_JETS = 10, 200_000  # of each class, and of both
+SIGMAS, LEAST_AUC = 3.0, 0.51
 
 Kinematics = Float[np.ndarray, "jets 2"]
 
@@ -24,6 +25,10 @@ class Difference(NamedTuple):
     eta: float
     """The largest gaps between the cumulative distributions of pT and of |η|, from 0 to 1."""
 
+    def is_significant(self) -> bool:
+        """Whether it is beyond chance, and large enough to move a tagger's figures."""
+        return self.auc.exceeds(0.5, SIGMAS) and self.auc.value > LEAST_AUC
+
     def __str__(self) -> str:
         return (
             f"pT and η alone separate them with AUC {self.auc}; their distributions "
@@ -33,22 +38,28 @@ class Difference(NamedTuple):
 
 def jet_kinematics(jets: Jets | Spool) -> Kinematics:
     """Each jet's pT and η."""
-    tables = [features(block, ("pt", "eta"), radius=1.0) for _, block in in_blocks(jets)]
-    return np.concatenate([np.stack([table["pt"], table["eta"]], axis=1) for table in tables])
+    return np.concatenate([host_axes(block)[:2].T for _, block in in_blocks(jets)])
+
+
+def counted_jets(data: Labelled) -> tuple[Bool[np.ndarray, " jets"], Bool[np.ndarray, " jets"]]:
+    """The jets of label 1 and of label 0 whose weight is not 0."""
+    signal = signal_mask(data.labels, len(data.jets))
+    counted = True if data.weights is None else np.asarray(data.weights) != 0
+    return signal & counted, ~signal & counted
 
 
 def enough_jets(
     mixtures: Labelled, kinematics: Kinematics | None
 ) -> tuple[Kinematics, Int[np.ndarray, " jets"], Float[np.ndarray, " jets"]]:
     """The pT and η, labels and weights of all the jets, or of a fixed choice of as many as two dimensions need."""
-    first = signal_mask(mixtures.labels, len(mixtures.jets))
-    if min(first.sum(), (~first).sum()) < FEWEST_JETS:
+    first, second = counted_jets(mixtures)
+    if min(first.sum(), second.sum()) < FEWEST_JETS:
         raise JaxtagError(
-            f"each mixture needs at least {FEWEST_JETS} jets, not {first.sum()} and {(~first).sum()}"
+            f"each class or mixture needs at least {FEWEST_JETS} jets, not {first.sum()} and {second.sum()}"
         )
     rng = np.random.default_rng(0)
     rows = np.concatenate(
-        [rng.permutation(np.flatnonzero(side))[: MOST_JETS // 2] for side in (first, ~first)]
+        [rng.permutation(np.flatnonzero(side))[: MOST_JETS // 2] for side in (first, second)]
     )
     weights = mixtures.loss_weights()
     points = (jet_kinematics(mixtures.jets) if kinematics is None else kinematics)[rows]

@@ -1,0 +1,56 @@
+"""Whether what a file's first rows hold can be jets, and in which unit."""
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxtag.errors import JaxtagError
+from jaxtag.jets import Jets
+from jaxtag.kinematics import host_axes, host_distances
+
+ROWS_TO_JUDGE = 100
+# In GeV, the first is past the LHC. In MeV, the second is below any jet.
+SURELY_MEV, SURELY_GEV = 15_000.0, 5_000.0
+SOFTEST_TYPICAL_PT = 5.0
+# Even pile-up in a jet of R = 2 lies nearer than this, and no jet's momenta cancel so far.
+WIDEST_TYPICAL_DISTANCE, LEAST_PT_SHARE = 1.5, 0.4
+FEWEST_ENTRIES = 20
+ANY_JETS = "--any-jets reads it as it is"
+
+
+def typical_pt(jets: Jets) -> float:
+    """The median of the jets' scalar sums, for jets that are not empty; NaN without any."""
+    sums = np.sum(jets.pt, axis=1)
+    return float(np.median(sums[sums > 0])) if sums.any() else np.nan
+
+
+def require_jets(jets: Jets) -> None:
+    """Refuse rows whose entries point in all directions."""
+    jets = jets[np.any(jets.pt, axis=1)]
+    real = jets.pt > 0
+    if real.sum() < FEWEST_ENTRIES:
+        return
+    jet_pt, *axis = host_axes(jets)
+    spread = np.median(host_distances(jets, *axis)[real])
+    share = np.median(jet_pt / jets.pt.sum(axis=1))
+    if spread > WIDEST_TYPICAL_DISTANCE or share < LEAST_PT_SHARE:
+        raise JaxtagError(
+            f"its rows are not jets: their entries typically lie ΔR = {spread:.1f} from their axis, "
+            f"and add up to {share:.0%} of their summed pT. They may be whole events, which need clustering "
+            f"first, or arrays of (constituents, jets), which need transposing; {ANY_JETS}"
+        )
+
+
+def require_jets_in_rows(pt: Float[np.ndarray, "rows columns"]) -> None:
+    """Refuse an array whose columns, and not its rows, fall in pT or end in padding, as jets' constituents do."""
+
+    def falls(values: np.ndarray) -> bool:
+        return bool((values[:, 1:] <= values[:, :-1]).all())
+
+    real = pt > 0
+    if min(pt.shape) < 5 or real.sum() < FEWEST_ENTRIES:
+        return
+    lengths = len(np.unique(real.sum(axis=0)))  # a few holes in the last row are no evidence
+    if (falls(pt.T) and not falls(pt)) or (falls(real.T) and not falls(real) and lengths >= 4):
+        raise JaxtagError(
+            f"its arrays seem to be (constituents, jets): transpose them, so that each row is a jet; {ANY_JETS}"
+        )

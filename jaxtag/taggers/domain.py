@@ -1,0 +1,127 @@
+"""What a tagger's training jets were like, and the check of other jets against that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxtag import typical
+from jaxtag.errors import UnlikeJetsError
+from jaxtag.jets import Jets
+from jaxtag.kinematics import host_pt
+
+JETS_TO_JUDGE, FEWEST_LATER_JETS, FEWEST_CONSTITUENTS = 256, 100, 100
+UNIT_FACTOR, RADIUS_FACTOR, PT_MARGIN = 50.0, 1.4, 1.05
+STRAY_SHARE = 0.0005  # of the training jets, at each end of their range of pT
+ALL_CHARGED, PARTLY_CHARGED = 0.99, 0.85
+
+
+@dataclass(frozen=True)
+class Domain:
+    """Whatever is None is not known, and is not checked."""
+
+    pt: Sequence[float] | None = None
+    """The lowest, the median and the highest pT of the jets, in GeV."""
+    radius: Sequence[float] | None = None
+    """The apparent radius of the narrower class, and of the wider one."""
+    constituents: typical.Constituents | None = None
+    charged_share: float | None = None
+    on_tower_grid: bool = False
+    """Whether they were towers of DeepTop's grid, and the tagger's inputs rely on that."""
+
+    @classmethod
+    def of(
+        cls, pt: Float[np.ndarray, " jets"], classes: Sequence[Jets], *, uses_tower_grid: bool
+    ) -> "Domain":
+        """From the pT of all the training jets, and some jets of each class."""
+        low, high = np.quantile(pt, [STRAY_SHARE, 1 - STRAY_SHARE], method="nearest")
+        kinds = set(map(typical.kind_of_constituent, classes)) - {None}
+        shares = [x for jets in classes if (x := typical.charged_share(jets)) is not None]
+        return cls(
+            [float(f"{x:.4g}") for x in (low, np.median(pt), high)],
+            sorted(round(typical.apparent_radius(jets), 3) for jets in classes),
+            kinds.pop() if len(kinds) == 1 else None,
+            # Where one class is all tracks, or has few constituents, any share is possible.
+            round(max(shares), 3)
+            if shares and not min(shares) < PARTLY_CHARGED < max(shares)
+            else None,
+            uses_tower_grid and all(map(typical.are_on_the_grid, classes)),
+        )
+
+    def mismatch(self, jets: Jets) -> str | None:
+        """How these jets, none of them empty, differ grossly from the training jets, if they do."""
+        return self._other_units(jets) or self._other_shape(jets) or self._off_the_grid(jets)
+
+    def _other_units(self, jets: Jets) -> str | None:
+        if self.pt is None:
+            return None
+        (low, median, high), found = self.pt, np.median(host_pt(jets))
+        if min(low, median / UNIT_FACTOR) <= found <= max(high, median * UNIT_FACTOR):
+            return None
+        return (
+            f"their pT is about {found:,.4g}, and that of the training jets {median:g} GeV, "
+            "so they seem to be in other units than GeV"
+        )
+
+    def _other_shape(self, jets: Jets) -> str | None:
+        if np.count_nonzero(jets.pt) < FEWEST_CONSTITUENTS:
+            return None
+        if self.radius is not None:
+            found, margin = typical.apparent_radius(jets), RADIUS_FACTOR * (1 + 8 / len(jets))
+            if not self.radius[0] / margin <= found <= self.radius[-1] * margin:
+                return f"their radius is about R = {found:.2g}, and that of the training jets {self.radius[-1]:.2g}"
+        kind = typical.kind_of_constituent(jets)
+        if self.constituents and kind and kind != self.constituents:
+            return (
+                f"their constituents are {kind}, and those of the training jets {self.constituents}"
+            )
+        share, trained = typical.charged_share(jets), self.charged_share
+        if (
+            share is not None
+            and trained is not None
+            and (min(share, trained) < PARTLY_CHARGED and max(share, trained) > ALL_CHARGED)
+        ):
+            return f"{share:.0%} of their constituents are charged, and {trained:.0%} of the training jets' were"
+        return None
+
+    def _off_the_grid(self, jets: Jets) -> str | None:
+        if not (self.on_tower_grid and typical.are_off_the_grid(jets)):
+            return None
+        return (
+            "the tagger reads towers on a fixed grid of 0.1 × 5°, and these constituents do not lie on it, "
+            "as happens when η and φ are relative to the jet's axis"
+        )
+
+
+class DomainCheck:
+    """Call it on each block of one sample. It refuses a gross mismatch, and counts the jets outside the trained pT."""
+
+    def __init__(self, domain: Domain, *, any_jets: bool = False) -> None:
+        self.domain, self.any_jets = domain, any_jets
+        self.jets = self.outside = 0
+
+    def __call__(self, jets: Jets) -> None:
+        sample = typical.spread_over(jets, JETS_TO_JUDGE)
+        # A few stragglers at the end of a sample do not speak for it.
+        is_telling = len(sample) >= (FEWEST_LATER_JETS if self.jets else 1)
+        if is_telling and not self.any_jets and (cause := self.domain.mismatch(sample)):
+            raise UnlikeJetsError(
+                f"these jets are unlike those that the tagger was trained on: {cause}. "
+                "To score them even so, pass --any-jets (in Python, any_jets=True)"
+            )
+        self.jets += len(jets)
+        if self.domain.pt is not None:
+            (low, _, high), pt = self.domain.pt, host_pt(jets)
+            outside = (pt > 0) & ((pt < low / PT_MARGIN) | (pt > high * PT_MARGIN))
+            self.outside += int(outside.sum())
+
+    def remark(self) -> str | None:
+        """What a user should know of the jets so far, if anything."""
+        if self.domain.pt is None or not self.outside:
+            return None
+        low, _, high = self.domain.pt
+        return (
+            f"{self.outside:,} of {self.jets:,} jets lie outside the trained pT range of "
+            f"{low:g} to {high:g} GeV, by over {PT_MARGIN - 1:.0%}"
+        )

@@ -1,0 +1,154 @@
+"""Making the training and validation jets safe to learn from, and recording what they are."""
+
+import zlib
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+from jaxtyping import Bool
+
+from jaxtag import typical
+from jaxtag.balancing import Balance, kinematic_difference
+from jaxtag.balancing.balance import NoOverlapError
+from jaxtag.balancing.difference import FEWEST_JETS, Kinematics, counted_jets
+from jaxtag.data.table import JetTable
+from jaxtag.errors import JaxtagError, concerning, counting_jets_from
+from jaxtag.jets import Jets
+from jaxtag.kinematics import host_axes
+from jaxtag.labelled import Labelled, in_blocks
+from jaxtag.metrics import effective_count
+from jaxtag.taggers.domain import Domain
+from jaxtag.taggers.seen import Keys, enough_are_fresh, jet_keys
+
+JETS_TO_JUDGE = 2048  # of each class
+NO_BALANCE = "--no-balance (in Python, balance=False)"
+
+
+@dataclass
+class Sample:
+    """Labelled jets, with what one pass over them shows. Jets are left out by a weight of 0."""
+
+    data: Labelled
+    kinematics: Kinematics
+    keys: Keys
+    checksum: int
+    """Of the constituents themselves, and so the same on every device."""
+    classes: list[Jets]
+    """Some jets of each class."""
+
+    @classmethod
+    def of(cls, data: Labelled) -> "Sample":
+        data.loss_weights()  # refuses bad labels and weights
+        shown = [x[:: len(x) // JETS_TO_JUDGE + 1] for x in map(np.flatnonzero, counted_jets(data))]
+        kinematics, keys, checksum, pieces = [], [], 0, []
+        for rows, jets in in_blocks(data.jets):
+            jets = jax.tree.map(np.asarray, jets)
+            with counting_jets_from(int(rows[0])):
+                jets.validate()
+            kinematics.append(host_axes(jets)[:2].T)
+            keys.append(jet_keys(jets))
+            for column in jax.tree.leaves(jets):
+                checksum = zlib.crc32(np.ascontiguousarray(column).data, checksum)
+            pieces.append([JetTable.from_jets(jets[np.isin(rows, x)]) for x in shown])
+        classes = [JetTable.concatenate(x, {}).to_jets() for x in zip(*pieces, strict=True)]
+        return cls(data, np.concatenate(kinematics), np.concatenate(keys), checksum, classes)
+
+    @property
+    def counted(self) -> Bool[np.ndarray, " jets"]:
+        return np.logical_or(*counted_jets(self.data))
+
+    def leave_out(self, jets: Bool[np.ndarray, " jets"]) -> None:
+        self.data = self.data.reweighted(1.0 * ~jets)
+
+    def domain(self, *, uses_tower_grid: bool) -> Domain:
+        classes = [typical.spread_over(jets, JETS_TO_JUDGE) for jets in self.classes]
+        return Domain.of(self.kinematics[self.counted, 0], classes, uses_tower_grid=uses_tower_grid)
+
+
+def prepare(
+    train: Labelled, validation: Labelled | None, *, balance: bool
+) -> tuple[Sample, Sample | None, list[str]]:
+    """The two samples, with the weights to train with, and remarks on all that was found or changed."""
+    samples, remarks = {}, []
+    for name, data in ("training", train), ("validation", validation):
+        if data is not None:
+            samples[name] = sample = Sample.of(data)
+            remarks += _leave_out_empty_jets(sample, name)
+    training, held_out = samples["training"], samples.get("validation")
+    remarks += _remarks_on(training)
+    if held_out:
+        remarks += _leave_out_training_jets(training, held_out)
+    if balance:
+        remarks += _balance(training, held_out)
+    return training, held_out, remarks
+
+
+def _leave_out_empty_jets(sample: Sample, name: str) -> list[str]:
+    if not (empty := sample.keys == 0).any():
+        return []
+    sample.leave_out(empty)
+    if not all(map(np.any, counted_jets(sample.data))):
+        raise JaxtagError(f"all the {name} jets of one class are empty")
+    return [f"{empty.sum():,} {name} jets have no constituents, and are left out."]
+
+
+def _remarks_on(training: Sample) -> list[str]:
+    remarks = []
+    signal, background = (
+        typical.kind_of_constituent(typical.spread_over(x, JETS_TO_JUDGE)) for x in training.classes
+    )
+    if signal and background and signal != background:
+        remarks.append(
+            f"The signal seems to be made of {signal} and the background of {background}, which a tagger will learn."
+        )
+    if training.data.weights is not None:
+        for name, side in zip(("signal", "background"), counted_jets(training.data), strict=True):
+            effective = effective_count(np.asarray(training.data.weights, float)[side])
+            if effective < side.sum() / 4:
+                remarks.append(
+                    f"The weights are so uneven that {side.sum():,} {name} jets count as {effective:,.0f}."
+                )
+    return remarks
+
+
+def _leave_out_training_jets(training: Sample, validation: Sample) -> list[str]:
+    repeated = np.isin(validation.keys, training.keys) & validation.counted
+    if not repeated.any():
+        return []
+    found = f"{repeated.sum():,} of the {len(repeated):,} validation jets are also training jets"
+    if not enough_are_fresh(np.asarray(validation.data.labels), validation.counted & ~repeated):
+        return [f"{found}, so the validation figures are too good."]
+    validation.leave_out(repeated)
+    return [f"{found}, and are left out of the validation."]
+
+
+def _balance(training: Sample, validation: Sample | None) -> list[str]:
+    if min(map(np.sum, counted_jets(training.data))) < FEWEST_JETS:
+        return []
+    before = kinematic_difference(training.data, training.kinematics)
+    if not before.is_significant():
+        return []
+    try:
+        weights = Balance.fit(training.data, training.kinematics)
+    except NoOverlapError as error:
+        raise NoOverlapError(
+            f"{error}. A tagger would learn that difference; to let it, pass {NO_BALANCE}"
+        ) from error
+    counted = training.counted.sum()
+    training.data = weights.apply(training.data, training.kinematics)
+    if validation:
+        validation.data = weights.apply(validation.data, validation.kinematics)
+        with concerning(
+            "once the validation jets are balanced in pT and η as the training jets are"
+        ):
+            validation.data.loss_weights()
+    after, beyond = (
+        kinematic_difference(training.data, training.kinematics),
+        counted - training.counted.sum(),
+    )
+    return [
+        f"Signal and background differ: {before}.",
+        f"Weights balance them in pT and η, which leaves an AUC of {after.auc}; {NO_BALANCE} turns that off.",
+        *[f"{beyond:,} training jets lie beyond the other class's range, and are left out."]
+        * bool(beyond),
+    ]

@@ -1,0 +1,75 @@
+"""Recognising the jets that a tagger has seen, by their content."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Int, UInt64
+
+from jaxtag.jets import Jets
+
+MOST_KEYS = 2**16  # half a megabyte
+FEW_CONSTITUENTS = 5
+FEWEST_FRESH_JETS = 20  # of each class, for figures without the seen jets
+# Keys are written to tagger files: changing any of these, or `jet_keys`, needs a new format version.
+COARSE_BITS, FINE_BITS = 15, 4  # dropped from a float32
+OFF_ROUND_NUMBERS = 0x2AAB  # so that values stored in half precision lie on no edge of the rounding
+ETA_STEPS = 499.7
+
+Keys = UInt64[np.ndarray, " jets"]
+
+
+def jet_keys(jets: Jets) -> Keys:
+    """A number for each jet, from its constituents' pT to 0.4% and their span in η; 0 for an empty jet.
+
+    It does not change with the constituents' order, the padding, or a shift or mirror of the jet.
+    The rounding of another file format changes it for about one jet in a thousand.
+    """
+    pt = np.asarray(jets.pt, np.float32)
+    real = pt != 0
+    counts = np.count_nonzero(real, axis=1)
+    keys, filled = np.zeros(len(pt), np.uint64), counts > 0
+    if not filled.any():
+        return keys
+    counts = counts[filled]
+    starts, eta = np.cumsum(counts) - counts, np.asarray(jets.eta)[real]
+    # Few constituents need more digits to tell their jets apart.
+    dropped = np.repeat(np.where(counts < FEW_CONSTITUENTS, FINE_BITS, COARSE_BITS), counts)
+    rounded = (pt[real].view(np.int32) + OFF_ROUND_NUMBERS) >> dropped
+    span = np.maximum.reduceat(eta, starts) - np.minimum.reduceat(eta, starts)
+    keys[filled] = _mixed(
+        np.add.reduceat(_mixed(rounded), starts) + np.rint(span * ETA_STEPS).astype(np.uint64)
+    )
+    return keys
+
+
+def _mixed(values: np.ndarray) -> Keys:
+    """Numbers spread evenly over 64 bits, with the constants of SplitMix64."""
+    bits = values.astype(np.uint64)
+    for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        bits *= np.uint64(factor)
+        bits ^= bits >> np.uint64(31)
+    return bits
+
+
+class SeenJets(NamedTuple):
+    """The smallest `MOST_KEYS` keys, in order: all of a small sample, and a random share of a large one."""
+
+    keys: Keys
+
+    @classmethod
+    def of(cls, *keys: Keys) -> "SeenJets":
+        distinct = np.unique(np.concatenate(keys))
+        return cls(distinct[distinct != 0][:MOST_KEYS].copy())
+
+    @property
+    def share(self) -> float:
+        """Of the seen jets, the share that can be recognised."""
+        return 1.0 if len(self.keys) < MOST_KEYS else float(self.keys[-1]) / 2**64
+
+    def recognises(self, keys: Keys) -> Bool[np.ndarray, " jets"]:
+        return self.keys.take(np.searchsorted(self.keys, keys), mode="clip") == keys
+
+
+def enough_are_fresh(labels: Int[np.ndarray, " jets"], fresh: Bool[np.ndarray, " jets"]) -> bool:
+    """Whether the jets that no training has seen can stand in for all."""
+    return all(np.count_nonzero(fresh & (labels == x)) >= FEWEST_FRESH_JETS for x in (0, 1))

@@ -1,0 +1,83 @@
+"""The file from which a stopped training resumes."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from jaxtag.data.tensors import read_tensors, write_tensors
+from jaxtag.devices import is_first_process
+from jaxtag.errors import JaxtagError
+from jaxtag.writing import set_aside
+
+FORMAT = ("checkpoint", 3)
+WEIGHT_TOLERANCE = 1e-3
+Losses = Float[np.ndarray, "epochs 2 seeds"]
+"""By epoch; for training and validation; by seed."""
+
+
+class Job(NamedTuple):
+    """What a training is, in terms that are the same on every device."""
+
+    settings: str
+    """The model, the recipe, and checksums of the jets and labels."""
+    weights: list[float]
+    """`weight_signature` of each sample."""
+
+    def matches(self, other: "Job") -> bool:
+        return self.settings == other.settings and np.allclose(
+            self.weights, other.weights, rtol=0, atol=WEIGHT_TOLERANCE
+        )
+
+
+def weight_signature(weights: Float[np.ndarray, " jets"] | None) -> list[float]:
+    """A few sums with random signs. Balancing weights are fitted, so a checksum would differ between processors."""
+    excess = np.zeros(1) if weights is None else np.asarray(weights, float) - 1
+    rng = np.random.default_rng(0)
+    return [float(excess @ rng.choice([-1, 1], len(excess)) / len(excess) ** 0.5) for _ in range(3)]
+
+
+class Checkpoint:
+    """It never replaces that of another training: an unfinished one is an error, and an ended one is renamed."""
+
+    def __init__(self, path: Path, job: Job) -> None:
+        self.path, self.job, self._holds_another = path, job, False
+
+    def resume(self, like: Any) -> tuple[Any, Losses] | None:
+        """The arrays, in the form of ``like``, and the losses so far; None if there is nothing to go on from."""
+        if not self.path.exists():
+            return None
+        arrays, saved = read_tensors(self.path, *FORMAT)
+        if self.job.matches(Job(saved["job"], saved.get("weights", []))):
+            leaves = [np.array(arrays[str(index)]) for index in range(len(arrays))]
+            return jax.tree.unflatten(jax.tree.structure(like), leaves), np.array(saved["losses"])
+        if not saved.get("ended"):
+            raise JaxtagError(
+                f"{self.path} is from training with other settings or jets: delete it to start afresh"
+            )
+        self._holds_another = True
+        return None
+
+    def save(self, tree: Any, losses: Losses, *, finished: bool) -> None:
+        if not is_first_process():
+            return
+        if self._holds_another and self.path.exists():
+            set_aside(self.path)
+        self._holds_another = False
+        arrays = {str(index): leaf for index, leaf in enumerate(jax.tree.leaves(tree))}
+        record = {"job": self.job.settings, "weights": self.job.weights, "losses": losses.tolist()}
+        write_tensors(self.path, *FORMAT, arrays, record | {"ended": "finished" * finished})
+
+    def mark_diverged(self) -> None:
+        """It keeps its best weights, but no longer stands in the way of other settings."""
+        if is_first_process() and self.path.exists() and not self._holds_another:
+            arrays, saved = read_tensors(self.path, *FORMAT)
+            write_tensors(self.path, *FORMAT, arrays, saved | {"ended": "diverged"})
+
+
+def discard_finished(checkpoint: Path) -> None:
+    """Once a training's taggers are saved. That of another run, still under way, is left alone."""
+    if checkpoint.exists() and read_tensors(checkpoint, *FORMAT)[1].get("ended") == "finished":
+        checkpoint.unlink(missing_ok=True)
