@@ -93,16 +93,23 @@ def tagger_for(model: str, typical: Typical, mirror: Mirror = "eta") -> Tagger:
     mirrors: dict[str, Any] = {"mirror": mirror != "none", "mirror_phi": mirror == "both"}
     shared: dict[str, Any] = {"scale": scale, "logarithmic": True, **mirrors}
     sets = SetInputs(
-        scale=SET_PT_UNIT * scale, angle_scale=radius / 3, types=types, towers=towers, **mirrors
+        scale=SET_PT_UNIT * scale,
+        angle_scale=radius / 3,
+        types=types,
+        towers=towers,
+        centroid=not towers,
+        **mirrors,
     )
     parts: dict[str, Any] = {
         "convnet": (ImageInputs(zoom=DEEPTOP_RADIUS / radius, **shared), ConvNet()),
         "fcn": (
-            ParticleImageInputs(half_width=radius, types=types, **shared),
+            ParticleImageInputs(half_width=radius, types=types, centroid=True, **shared),
             FCN((16, 32, 32, 16), momentum=0.9),
         ),
         "gru": (
-            SequenceInputs(length=None, angle_scale=radius / 4, types=types, **shared),
+            SequenceInputs(
+                length=None, angle_scale=radius / 4, types=types, centroid=True, **shared
+            ),
             GRU(128, 128, dropout=0.0, momentum=0.9),
         ),
         "bdt": (FeatureInputs(_features(typical), radius), DEFAULT_BDT),

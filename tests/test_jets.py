@@ -9,6 +9,7 @@ import pytest
 from jaxtag import JaxtagError, Jets
 from jaxtag.batching import MAX_CONSTITUENTS, map_jets
 from jaxtag.kinematics import centred, total
+from jaxtag.particle_types import NEUTRAL_HADRON, PHOTON, charge_sign, particle_type
 
 
 def columns(shape=(4, 3)):
@@ -169,3 +170,34 @@ def test_vertices_are_not_taken_for_momenta_but_vector_arrays_are_read():
         == 9
     )
     assert Jets.from_awkward(ak.Array([[place]])).pt == 5
+
+
+def test_charges_count_in_awkward_arrays_and_forward_ids_are_neutral():
+    def charges(**fields):
+        records = [
+            [
+                {"pt": 5.0, "eta": 0.0, "phi": 0.0} | dict(zip(fields, x, strict=True))
+                for x in zip(*fields.values(), strict=True)
+            ]
+        ]
+        return charge_sign(Jets.from_awkward(ak.Array(records)).pid)[0].tolist()
+
+    assert charges(charge=[1, 0, -1]) == [1, 0, -1]
+    assert charges(PdgId=[1, 2, 211, 11]) == [0, 0, 1, -1]
+    assert charges(pid=[1, 2, 211, 130, 11], Charge=[0, 0, 0, -1, 1]) == [0, 0, 0, -1, 1]
+    assert particle_type(np.array([1, 2])).tolist() == [NEUTRAL_HADRON, PHOTON]
+
+
+@pytest.mark.parametrize("codes", [range(13), range(1, 6), range(30)])
+def test_a_users_own_type_codes_are_not_taken_for_pdg_ids(codes):
+    with pytest.raises(JaxtagError, match="must hold PDG ids"):
+        Jets.from_pt_eta_phi(**columns((1, len(codes))), pid=[list(codes)])
+
+
+@pytest.mark.parametrize("filler", [np.nan, -999, -1])
+def test_placeholders_are_padding(filler, pf):
+    jets = pf.jets[:30]
+    polar = {name: np.where(jets.pt > 0, x, filler) for name, x in vars(jets).items()}
+    vectors = {name: np.where(jets.pt > 0, x, filler) for name, x in four_vectors(jets).items()}
+    assert_same(Jets.from_pt_eta_phi(**polar), jets)
+    assert_same(Jets.from_four_vectors(**vectors), jets)

@@ -8,13 +8,14 @@ import jax.export
 import jax.numpy as jnp
 import pytest
 
-from jaxtag import Jets, clustering, images, substructure
+from jaxtag import Jets, Tagger, clustering, images, substructure
 from jaxtag.defaults import default_recipe, default_tagger
 from jaxtag.inputs.features import QUARK_GLUON, SOFTDROP
 from jaxtag.model_names import MODELS
 from jaxtag.substructure.table import FEATURES
 from jaxtag.training import Examples
 from jaxtag.training.epoch import Learner, initial_state, train_on
+from jaxtag.training.scoring import _probability
 from jaxtag.training.sharding import all_devices
 
 JETS = Jets(
@@ -48,6 +49,12 @@ def lowered(function, platform, *arguments):
     )(*arguments).mlir_module()
     assert not re.findall(r"jaxtag_\w+\(|callback|[x<]f64>", program)
     return program
+
+
+def assert_float32_products(program):
+    products = re.findall(r".*stablehlo\.(?:dot_general|convolution).*", program)
+    assert products
+    assert all(line.count("HIGHEST") == 2 for line in products)
 
 
 @pytest.mark.parametrize("platform", ["tpu", "cuda"])
@@ -91,5 +98,19 @@ def test_training_lowers_without_the_cpu_kernels(model, platform, pf, monkeypatc
 
     arrays, form = jax.tree.flatten(examples)
     program = lowered(step, platform, jax.tree.leaves(state), arrays)
-    assert "stablehlo.dot_general" in program
+    assert_float32_products(program)
     assert platform != "tpu" or "stablehlo.scatter" not in program
+
+
+@pytest.mark.parametrize("platform", ["tpu", "cuda"])
+@pytest.mark.parametrize("name", ["convnet", "fcn", "gru", "pfn", "transformer"])
+def test_scores_are_float32_on_accelerators(name, platform, data_folder, pf):
+    tagger = Tagger.load(data_folder / "v1" / f"{name}.tagger")
+    arrays, form = jax.tree.flatten(tagger.inputs.encode(pf.jets[:8]))
+
+    def score(arrays):
+        return _probability(
+            tagger.model, tagger.inputs, tagger.weights, jax.tree.unflatten(form, arrays), 1
+        )
+
+    assert_float32_products(lowered(score, platform, [x[None] for x in arrays]))

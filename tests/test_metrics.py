@@ -76,3 +76,15 @@ def test_jets_of_one_event_do_not_shrink_a_means_error(rng):
     assert mean_of(np.repeat(values, 2), events=np.arange(200) // 2) == pytest.approx(
         mean_of(values)
     )
+
+
+def test_few_jets_never_give_an_error_of_zero():
+    labels = np.arange(12) % 2
+    assert str(Roc(labels, 1 - labels).auc()) == "0.000 ± 0.083"
+    assert Roc(labels, 1 - labels).rejection(0.5) == pytest.approx((1, 1 / 7))
+    assert mean_of(np.zeros(9, bool)) == pytest.approx((0, 0.1))
+
+
+def test_a_weight_that_outweighs_its_class_shows_in_the_error(rng):
+    weights = np.where(np.arange(2000) == 0, 1e9, 1)
+    assert Roc(*gaussians(rng, 2000), weights).auc().error > 0.4

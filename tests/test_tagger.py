@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,10 +9,12 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from jaxtag import JaxtagError, Labelled, Tagger
 from jaxtag.bdt import GradientBoosting, XGBoost
-from jaxtag.data.tensors import write_tensors
+from jaxtag.data.tensors import read_tensors, write_tensors
 from jaxtag.inputs import FeatureInputs, ImageInputs
 from jaxtag.metrics import Roc
 from jaxtag.models import ConvNet
+from jaxtag.simulation import PtWindow, QuarkGluonSample, Sample
+from jaxtag.taggers import Domain
 from jaxtag.training import Recipe
 
 FEATURES = FeatureInputs(("m_sd", "m", "tau2", "tau3", "tau2_sd", "tau3_sd"), 1.5)
@@ -64,6 +67,45 @@ def test_taggers_learn_and_reload_to_the_same_scores(taggers, splits, tmp_path, 
 def test_version_1_taggers_still_open(data_folder, fat, name):
     scores = Tagger.load(data_folder / "v1" / f"{name}.tagger").score(fat.jets[:50])
     np.testing.assert_allclose(scores, np.load(data_folder / "v1" / "scores.npz")[name], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "name", ["fcn", "gru", "pfn", "efn", "transformer", "wide_convnet", "xgboost"]
+)
+def test_version_1_taggers_of_every_other_kind_score_as_they_did(
+    data_folder, fat, pf, name, tmp_path
+):
+    Tagger.load(data_folder / "v1" / f"{name}.tagger").save(tmp_path / "again.tagger")
+    jets = (pf if name in ("fcn", "gru", "pfn", "efn") else fat).jets[:50]
+    expected = np.load(data_folder / "v1" / "more_scores.npz")[name]
+    np.testing.assert_allclose(
+        Tagger.load(tmp_path / "again.tagger").score(jets), expected, atol=1e-4
+    )
+
+
+def test_a_version_1_tagger_gets_the_domain_that_it_recorded(data_folder, pf, tmp_path):
+    with pytest.raises(JaxtagError, match=r"radius is about R = 0\.4"):
+        Tagger.load(data_folder / "v1" / "transformer.tagger").score(pf.jets)
+    arrays, description = read_tensors(data_folder / "v1" / "convnet.tagger", "tagger", 1)
+    for sample, expected in (
+        (
+            Sample("top", PtWindow(350, 450)),
+            Domain([350, 400, 450], [1.5, 1.5], "towers", None, True),
+        ),
+        (
+            QuarkGluonSample("qq", PtWindow(100, 110)),
+            Domain([81.5, 98.7, 115.9], [0.4, 0.4], "particles"),
+        ),
+    ):
+        description["provenance"]["samples"] = [sample.describe()]
+        write_tensors(tmp_path / "x.tagger", "tagger", 1, arrays, description)
+        found = Tagger.load(tmp_path / "x.tagger").domain
+        assert replace(found, pt=[round(x, 1) for x in found.pt]) == expected
+
+
+def test_a_version_2_tagger_still_opens(data_folder, fat):
+    scores = Tagger.load(data_folder / "v2" / "bdt.tagger").score(fat.jets[:50])
+    np.testing.assert_allclose(scores, np.load(data_folder / "v2" / "scores.npz")["bdt"], atol=1e-4)
 
 
 def test_bad_files_are_refused_by_name(taggers, tmp_path):

@@ -12,6 +12,9 @@ from jaxtag.labelled import Labelled
 
 QUANTILES = np.linspace(0, 1, 201)
 PT_BUMPS, ETA_BUMPS = 6, 9
+INVERSE_PENALTY = (
+    100.0  # a stronger penalty leaves part of a steep difference for a tagger to learn
+)
 JETS_PER_PASS = 2**16
 # More than these beyond the other mixture's range are not chance.
 STRAY_SHARE, STRAY_JETS = 0.005, 10
@@ -50,7 +53,7 @@ class Balance:
         points, labels, weights = points[inside], labels[inside], weights[inside]
         weights = weights * len(labels) / 2 / np.bincount(labels, weights)[labels]
         quantiles = np.quantile(points, QUANTILES, axis=0)
-        regression = LogisticRegression(solver="newton-cholesky").fit(
+        regression = LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky").fit(
             _bumps(points, quantiles), labels, sample_weight=weights
         )
         return cls(quantiles, regression, limits)

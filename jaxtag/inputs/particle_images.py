@@ -77,7 +77,7 @@ class ParticleImageInputs(_Pixelated):
             f"Indexed [η, φ, channel], over ±{self.half_width:g} about the axis of the "
             "summed momentum. The channels are "
             f"the summed pT and then the number of particles{kinds}. A sum of x GeV is given as "
-            f"{in_units(self.scale, self.logarithmic)}.{self._explain_towers()}"
+            f"{in_units(self.scale, self.logarithmic)}.{self._explain_positions()}"
         )
 
 
@@ -105,5 +105,5 @@ class AlignedImageInputs(_Pixelated):
     def explain(self) -> str:
         return (
             f"Summed pT over ±{self.half_width:g}, indexed by the two aligned offsets. {ALIGNED_OFFSETS} "
-            f"A sum of x GeV is given as {in_units(self.scale, self.logarithmic)}.{self._explain_towers()}"
+            f"A sum of x GeV is given as {in_units(self.scale, self.logarithmic)}.{self._explain_positions()}"
         )

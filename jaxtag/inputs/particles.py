@@ -13,7 +13,7 @@ from jaxtag.errors import JaxtagError
 from jaxtag.images.pixels import ETA_STEP, PHI_STEP, at_tower_centres
 from jaxtag.inputs.base import Inputs, mirrored
 from jaxtag.jets import Jets
-from jaxtag.kinematics import offsets_from_axis, principal_offsets
+from jaxtag.kinematics import offsets_from_axis, principal_offsets, safe_divide
 from jaxtag.models import Step
 from jaxtag.particle_types import TYPES, UNKNOWN_CHARGED, charge_sign, particle_type
 
@@ -38,9 +38,13 @@ def has_only_charges(jets: Jets) -> bool:
     return jets.pid is not None and bool(np.any(np.abs(jets.pid) == UNKNOWN_CHARGED))
 
 
-def _particles(jet: Jets, *, as_hadrons: bool, towers: bool, aligned: bool) -> Particles:
+def _particles(
+    jet: Jets, *, as_hadrons: bool, towers: bool, centroid: bool, aligned: bool
+) -> Particles:
     jet = at_tower_centres(jet) if towers else jet
     pt, (eta, phi) = jnp.asarray(jet.pt), offsets_from_axis(jet)
+    if centroid:
+        eta = jnp.where(pt == 0, 0, eta - safe_divide((pt * eta).sum(), pt.sum()))
     pid = jnp.zeros(pt.shape, jnp.int32) if jet.pid is None else jnp.where(pt == 0, 0, jet.pid)
     pid = UNKNOWN_CHARGED * charge_sign(pid) if as_hadrons else pid
     kind = (particle_type(pid) * (pt != 0) * (jet.pid is not None)).astype(jnp.int8)
@@ -73,6 +77,8 @@ class FromParticles(Inputs):
     """Whether it does so in φ, with opposite charges, which is only for labels that are blind to charge."""
     towers: bool = False
     """Whether constituents move to the centres of DeepTop's towers, within which a simulated one lies at random."""
+    centroid: bool = False
+    """Whether Δη is from the pT-weighted mean η. Unlike the summed momentum's η, that follows a shift of the jet."""
     aligned: ClassVar[bool] = False
 
     @property
@@ -101,6 +107,7 @@ class FromParticles(Inputs):
             jets if self.types else replace(jets, pid=None),
             as_hadrons=self.types == "charge",
             towers=self.towers,
+            centroid=self.centroid,
             aligned=self.aligned,
         )
 
@@ -116,9 +123,10 @@ class FromParticles(Inputs):
         text = f"; the charge; and 1 or 0 for each of the types {self._type_names()}"
         return text if self.types else ""
 
-    def _explain_towers(self) -> str:
+    def _explain_positions(self) -> str:
         grid = f"{ETA_STEP:g} × {PHI_STEP:.6g}, with a corner at η = φ = 0"
-        return f" Constituents first move to the centres of cells of {grid}." * self.towers
+        snapping = f" Constituents first move to the centres of cells of {grid}." * self.towers
+        return snapping + " The axis's η is the constituents' pT-weighted mean." * self.centroid
 
     def _width(self, most_constituents: int) -> int:
         return max(most_constituents + -most_constituents % WIDTH_STEP, WIDTH_STEP)

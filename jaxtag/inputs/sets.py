@@ -56,5 +56,5 @@ class SetInputs(FromParticles):
             "summed pT; Δη and Δφ from the axis of the summed momentum; "
             f"log(pT / {self.scale:g} GeV + {SOFTEST:g}); the two aligned offsets and the distance d from "
             f"the axis, each over {self.angle_scale:g}; log(d / {self.angle_scale:g} + {NEAREST:g})"
-            f"{self._explain_type_columns()}. {ALIGNED_OFFSETS}{self._explain_towers()}"
+            f"{self._explain_type_columns()}. {ALIGNED_OFFSETS}{self._explain_positions()}"
         )

@@ -106,7 +106,7 @@ def _domain_in(provenance: dict[str, Any], inputs: dict[str, Any]) -> Domain:
         }:
             low, high = cuts.get("jet_pt", window)
             towers = isinstance(detector, dict)  # the calorimeter's settings
-            on_grid |= towers and inputs.get("zoom") == 1
+            on_grid |= towers and "mode" in inputs and inputs.get("zoom", 1) == 1
             kind: Any = "towers" if towers else "particles"
             return Domain([low, (low + high) / 2, high], [radius, radius], kind, None, on_grid)
         case {"typical_pt": pt, "radius": radius}:

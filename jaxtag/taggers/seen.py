@@ -9,7 +9,8 @@ from jaxtag.jets import Jets
 
 MOST_KEYS = 2**16  # half a megabyte
 FEW_CONSTITUENTS = 5
-FEWEST_FRESH_JETS = 20  # of each class, for figures without the seen jets
+# Of each class, for figures without the seen jets. A smaller share may be seen jets whose keys have changed.
+FEWEST_FRESH_JETS, LEAST_FRESH_SHARE = 20, 0.02
 # Keys are written to tagger files: changing any of these, or `jet_keys`, needs a new format version.
 COARSE_BITS, FINE_BITS = 15, 4  # dropped from a float32
 OFF_ROUND_NUMBERS = 0x2AAB  # so that values stored in half precision lie on no edge of the rounding
@@ -22,7 +23,7 @@ def jet_keys(jets: Jets) -> Keys:
     """A number for each jet, from its constituents' pT to 0.4% and their span in η; 0 for an empty jet.
 
     It does not change with the constituents' order, the padding, or a shift or mirror of the jet.
-    The rounding of another file format changes it for about one jet in a thousand.
+    The rounding of another file format changes it for under one jet in a thousand.
     """
     pt = np.asarray(jets.pt, np.float32)
     real = pt != 0
@@ -72,4 +73,5 @@ class SeenJets(NamedTuple):
 
 def enough_are_fresh(labels: Int[np.ndarray, " jets"], fresh: Bool[np.ndarray, " jets"]) -> bool:
     """Whether the jets that no training has seen can stand in for all."""
-    return all(np.count_nonzero(fresh & (labels == x)) >= FEWEST_FRESH_JETS for x in (0, 1))
+    classes = (fresh[labels == label] for label in (0, 1))
+    return all(x.sum() >= max(FEWEST_FRESH_JETS, LEAST_FRESH_SHARE * len(x)) for x in classes)

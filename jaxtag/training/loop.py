@@ -11,9 +11,10 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Float, Int
 
+from jaxtag.devices import is_first_process
 from jaxtag.errors import JaxtagError
 from jaxtag.progress import Report, silent
-from jaxtag.training.checkpoint import Checkpoint, Job, weight_signature
+from jaxtag.training.checkpoint import Checkpoint, Job, discard_finished, weight_signature
 from jaxtag.training.epoch import (
     Examples,
     Expander,
@@ -147,8 +148,14 @@ def fit(
         if saved:
             saved.save((state, best), losses, finished=epoch + 1 == recipe.epochs)
         report(epoch + 1, recipe.epochs, f"epochs, validation loss {totals[1].mean():.4f}")
-    for result in (results := fits()):
-        _require_converged(result, recipe)
+    results = fits()
+    if diverged := [x for x in results if _has_diverged(x, recipe)]:
+        if checkpoint and len(diverged) == len(results) and is_first_process():
+            discard_finished(checkpoint)  # none of its epochs learned anything
+        raise DivergedError(
+            f"the training diverged: its loss rose to {max(diverged[0].train_loss):.3g}, and the best validation "
+            f"loss, {min(diverged[0].validation_loss):.3g}, is no better than chance: {_advice(recipe)}"
+        )
     return results
 
 
@@ -192,17 +199,12 @@ def _require_targets(data: Examples | Stream) -> None:
         raise JaxtagError("weights must be numbers of at least 0")
 
 
-def _require_converged(result: Fit, recipe: Recipe) -> None:
-    chance, highest, best = (
-        recipe.loss_by_chance,
-        max(result.train_loss),
-        min(result.validation_loss),
+def _has_diverged(result: Fit, recipe: Recipe) -> bool:
+    chance = recipe.loss_by_chance
+    return (
+        max(result.train_loss) > BLOWN_UP * chance
+        and min(result.validation_loss) > LEARNED * chance
     )
-    if highest > BLOWN_UP * chance and best > LEARNED * chance:
-        raise DivergedError(
-            f"the training diverged: its loss rose to {highest:.3g}, and the best validation loss, {best:.3g}, "
-            f"is no better than chance, {chance:.3g}: {_advice(recipe)}"
-        )
 
 
 def _advice(recipe: Recipe) -> str:

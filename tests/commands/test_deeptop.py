@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -157,6 +158,25 @@ def test_models_join_a_finished_run_and_keep_their_recipe(run, tmp_path, refused
         0.7 < taggers["pfn"]["auc"] == pytest.approx(roc_auc_score(scores["label"], scores["pfn"]))
     )
     assert "another recipe" in refused(main, *SMALL, "--out", folder, "--learning-rate", "0.05")
+
+
+def test_a_tagger_that_is_trained_again_gets_new_figures(run, tmp_path):
+    folder = shutil.copytree(run["folder"], tmp_path / "run")
+    stored = Tagger.load(folder / "softdrop_bdt.tagger")
+    assert stored.domain.pt[::2] == pytest.approx([350, 450], abs=2)
+    # As if it had been deleted and trained with another outcome.
+    inverted = stored.weights | {"value": -stored.weights["value"]}
+    replace(stored, weights=inverted).save(folder / "softdrop_bdt.tagger")
+    aucs = []
+    for _ in range(2):
+        assert main([*SMALL, "--out", str(folder)]) == 0
+        aucs.append(
+            json.loads((folder / "metrics.json").read_text())["taggers"]["softdrop_bdt"]["auc"]
+        )
+        assert f"{aucs[-1]:.3f} ±" in (folder / "report.html").read_text()
+        (folder / "softdrop_bdt.tagger").unlink()
+    assert aucs[1] == pytest.approx(1 - aucs[0])
+    assert aucs[1] > 0.75
 
 
 def test_a_nan_loss_gives_one_line(run, python, tmp_path):

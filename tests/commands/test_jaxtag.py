@@ -1,3 +1,6 @@
+import io
+import sys
+
 from jaxtag.cli import main
 from jaxtag.data import read_jets
 
@@ -30,3 +33,24 @@ def test_mistakes_get_one_line(refused, tmp_path):
     assert "is a folder" in refused(main, *SIMULATE, 10, "-o", tmp_path)
     assert "invalid choice" in refused(main, "simulate", "higgs")
     assert not any(tmp_path.iterdir())
+
+
+def test_simulating_the_same_jets_again_is_pointed_out_and_at_a_terminal_asked(
+    tmp_path, capsys, monkeypatch
+):
+    def simulate(name, *options):
+        command = ["simulate", "qcd", "--pt", "810-900", "--jets", "5", "-o", str(tmp_path / name)]
+        return main([*command, *options]), "repeats the jets of" in capsys.readouterr().out
+
+    assert [simulate(name) for name in ("a.h5", "a.h5", "b.h5")] == [
+        (0, False),
+        (0, False),
+        (0, True),
+    ]
+    monkeypatch.setattr("sys.stdin", io.StringIO("\n"))
+    for stream in (sys.stdin, sys.stdout):
+        monkeypatch.setattr(stream, "isatty", lambda: True)
+    assert simulate("c.h5") == (1, True)
+    assert not (tmp_path / "c.h5").exists()
+    assert simulate("c.h5", "--seed", "0") == (0, True)
+    assert simulate("d.h5", "--split", "test") == (0, False)

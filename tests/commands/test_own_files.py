@@ -83,7 +83,7 @@ def test_a_weighted_unbalanced_analysis(fat, rng, capsys, python):
     assert "<b>" not in Path("results/report.html").read_text()
 
     jaxtag("evaluate '$net<b>.tagger' --data train.npz -o seen")
-    assert "chosen on jets of train.npz" in Path("seen/report.html").read_text()
+    assert "trained or chosen on 500 of these 500 jets" in Path("seen/report.html").read_text()
 
 
 def test_bfloat16_trains_to_float32_weights(pf):
@@ -140,3 +140,35 @@ def test_files_that_cannot_train_get_one_line_and_no_output(pf, refused):
     assert "name it .h5" in refused(main, "convert", "bare.npz", "-o", "x.npz")
     assert "bare.npz: it is damaged" in refused(main, "export", "bare.npz", "-o", "x.onnx")
     assert set(Path().iterdir()) == before
+
+
+def test_a_bdt_takes_its_options_and_spares_a_networks_checkpoint(pf, refused):
+    files.write_npz(Path("jets.npz"), pf)
+    Path("x.tagger.checkpoint").write_text("a network's")
+    jaxtag("train jets.npz --model bdt --epochs 7 --learning-rate 0.3 --no-balance -o x.tagger")
+    tagger = Tagger.load("x.tagger")
+    assert (len(tagger.weights["value"]), tagger.provenance["chosen"]["learning_rate"]) == (7, 0.3)
+    assert Path("x.tagger.checkpoint").read_text() == "a network's"
+    for option in ("--batch-size 5", "--mirror none", "--precision bfloat16", "--towers"):
+        line = refused(main, *f"train jets.npz --model bdt {option} -o y.tagger".split())
+        assert f"{option.split()[0]} does not apply" in line
+
+
+def test_score_and_evaluate_refuse_unlike_jets_and_count_those_of_other_pt(
+    data_folder, fat, pf, refused, capsys
+):
+    shutil.copy(data_folder / "v2" / "bdt.tagger", "top.tagger")
+    files.write_npz(Path("narrow.npz"), pf)
+    np.savez("hard.npz", pt=2.5 * fat.jets.pt, eta=fat.jets.eta, phi=fat.jets.phi, label=fat.labels)
+    for command in (
+        "score top.tagger {0}.npz -o {0}.csv",
+        "evaluate top.tagger --data {0}.npz -o {0}",
+    ):
+        before = set(Path().iterdir())
+        assert re.search(
+            r"narrow.npz.*R = 0\.4.*--any-jets", refused(main, *command.format("narrow").split())
+        )
+        assert set(Path().iterdir()) == before
+        jaxtag(command.format("narrow") + " --any-jets")
+        jaxtag(command.format("hard"))
+        assert "1,200 of 1,200 jets lie outside the trained pT range" in capsys.readouterr().out

@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from jaxtag.cli import main
 from jaxtag.data import read_jets
 from jaxtag.simulation import SPLITS, PtWindow, QuarkGluonSample, Request, simulate
 from jaxtag.simulation.events import Particles
+from jaxtag.simulation.lhe import deal
 from jaxtag.simulation.particle_flow import Candidates, reconstruct_particles
 from jaxtag.simulation.quark_gluon_jets import is_dijet, is_z_plus_jet, make_generator
 from jaxtag.simulation.shards import Shard
@@ -157,9 +159,48 @@ def test_a_les_houches_files_weights_reach_its_jets(tmp_path):
         (les_houches([1] * 9)[:-40], "cut short"),
         (b"pt,eta\n", "not a Les Houches"),
         (les_houches([1]), "too few"),
+        (les_houches([1] * 9)[:-40] + les_houches([1] * 9), "one of them is cut short"),
+        (les_houches([1] * 9) + les_houches([1] * 9).replace(b"6500", b"7000"), "different beams"),
+        (les_houches([1] * 9) + les_houches([1] * 9).replace(b"1.0 0.1", b"5.0 0.1"), "1 and 5 pb"),
+        (les_houches([1] * 9).replace(b"<init>", b" 1 = ickkw ! MLM\n<init>"), "need matching"),
     ],
 )
 def test_bad_les_houches_files_are_named(content, cause, tmp_path):
     (tmp_path / "events.lhe").write_bytes(content)
     with pytest.raises(JaxtagError, match=rf"events\.lhe.*{cause}"):
         simulate([Request(QuarkGluonSample("gg", BIN, lhe=tmp_path / "events.lhe"), 10)])
+
+
+WHOLE = les_houches(range(1, 21))
+HALVES = les_houches(range(1, 9)), les_houches(range(9, 21))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"".join(HALVES),
+        HALVES[0].rstrip() + HALVES[1],
+        b"".join(map(gzip.compress, HALVES)),
+        b"\xef\xbb\xbf" + WHOLE.replace(b"\n", b"\r\n\r\n"),
+    ],
+    ids=["joined", "joined in one line", "compressed and joined", "empty lines"],
+)
+def test_les_houches_files_as_users_save_them_give_all_their_events(content, tmp_path):
+    def shards(name, content):
+        (tmp_path / name).write_bytes(content)
+        dealt = deal(tmp_path / name, QuarkGluonSample("gg", BIN), tmp_path / f"{name}-shards")
+        assert dealt.events == {"train": [12], "validation": [4], "test": [4]}
+        return [x.read_bytes() for split in SPLITS for x in dealt.files[split]]
+
+    assert shards("EVENTS.LHE", content) == shards("plain.lhe", WHOLE)
+
+
+def test_rejected_events_and_ignored_weights_are_said(tmp_path, capsys):
+    head, *events = les_houches(range(1, 31)).replace(b" -4 1", b" 3 1").split(b"<event>")
+    for index in (0, 8, 9):
+        events[index] = events[index].replace(b"504 503", b"507 508")  # colours that lead nowhere
+    (tmp_path / "events.lhe").write_bytes(b"<event>".join([head, *events]))
+    (table,) = simulate([Request(QuarkGluonSample("gg", BIN, lhe=tmp_path / "events.lhe"), 1000)])
+    assert (table.provenance["lhe_events"], table.provenance["rejected_events"]) == (18, 3)
+    assert set(table.columns["weight"]) == {1}
+    assert re.search(r"given 18 events, and rejected 3.*\n.*strategy 3", capsys.readouterr().out)

@@ -85,3 +85,17 @@ def test_the_smallest_jets():
 def test_an_unknown_name_lists_the_known_ones(fat):
     with pytest.raises(JaxtagError, match="'mass': choose from pt, m,"):
         features(fat.jets, ["mass"], radius=1.5)
+
+
+def test_tau21_and_tau32_are_ratios(fat, data_folder):
+    fastjet = np.load(data_folder / "fat_jets_expected.npz")
+    table = features(fat.jets[:60], ["tau21", "tau32", "tau42_sd", "tau_21", "tau10"], radius=1.5)
+    for name, above, below in (
+        ("tau21", "tau2", "tau1"),
+        ("tau32", "tau3", "tau2"),
+        ("tau42_sd", "tau4_sd", "tau2_sd"),
+    ):
+        denominator = np.where(fastjet[below][:60] > 1e-6, fastjet[below][:60], np.inf)
+        np.testing.assert_allclose(table[name], fastjet[above][:60] / denominator, atol=2e-3)
+    assert (table["tau_21"] <= table["tau10"]).all()
+    assert 0 < table["tau_21"].max() < 0.05

@@ -106,3 +106,16 @@ def test_seeds_trained_together_match_those_trained_alone(examples, vmap, monkey
     alone = [fit(LINEAR, recipe, examples, examples, seeds=[seed]) for seed in (5, 6)]
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), together, alone)
     assert together[0].train_loss != together[1].train_loss
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"labels": np.arange(100) % 3}, "jet 2 has 2"),
+        ({"labels": np.ones(99, int)}, "99 labels, but inputs or weights of 100"),
+        ({"weights": np.full(100, np.nan)}, "weights must be"),
+    ],
+)
+def test_labels_and_weights_that_the_loss_cannot_use_are_refused(examples, change, cause):
+    with pytest.raises(JaxtagError, match=cause):
+        fit(LINEAR, RECIPE, examples._replace(**change), examples)
