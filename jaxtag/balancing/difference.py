@@ -13,6 +13,7 @@ from jaxtag.labelled import Labelled, in_blocks
 from jaxtag.metrics import Estimate, Roc, signal_mask
 
 FEWEST_JETS, MOST_JETS = 10, 200_000  # of each class, and of both
+BINS = 255
 SIGMAS, LEAST_AUC = 3.0, 0.51
 
 Kinematics = Float[np.ndarray, "jets 2"]
@@ -74,11 +75,14 @@ def kinematic_difference(mixtures: Labelled, kinematics: Kinematics | None = Non
     points, labels, weights = enough_jets(mixtures, kinematics)
     weights = weights * len(labels) / np.bincount(labels, weights)[labels]
 
+    # The trees would bin the jets like this themselves, but far more slowly with weights.
+    edges = np.quantile(points, np.linspace(0, 1, BINS + 1)[1:-1], axis=0)
+    bins = np.stack([np.searchsorted(edges[:, i], points[:, i]) for i in range(2)], axis=1)
     scores, odd = np.zeros(len(labels)), np.arange(len(labels)) % 2 == 1
     for known in (odd, ~odd):
         trees = HistGradientBoostingClassifier(max_depth=2, max_iter=50, early_stopping=False)
-        trees.fit(points[known], labels[known], sample_weight=weights[known])
-        scores[~known] = trees.decision_function(points[~known])
+        trees.fit(bins[known], labels[known], sample_weight=weights[known])
+        scores[~known] = trees.decision_function(bins[~known])
 
     def gap(values: np.ndarray) -> float:
         _, level = np.unique(values, return_inverse=True)
