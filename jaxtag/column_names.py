@@ -15,7 +15,6 @@ USUAL = {
 # Failing those, any one of them or of these serves, in any letter case and with any underscores.
 OTHERS = {
     "pid": ("pdg",),
-    "charge": ("q",),
     "mask": ("valid", "is_valid"),
     "label": ("is_signal",),
     "weight": tuple(

@@ -14,6 +14,7 @@ MAX_CONSTITUENTS = 4096
 NEGLIGIBLE_MASS = 1e-7  # as a share of the momentum
 ROUNDING = 0.01  # E² − p² in float32 can leave a mass this far below 0, as a share of the energy
 
+FEWEST_IDS = 5
 PLACEHOLDERS = (-99, -999, -9999, -99999)
 
 
@@ -133,7 +134,10 @@ def pad_awkward(array: Any) -> dict[str, np.ndarray]:
     """A list of constituent records per jet. A missing jet is empty, and a missing record is padding."""
     import awkward as ak
 
-    columns = {ours: array[name] for ours, name in choose_columns(ak.fields(array)).items()}
+    lists = [name for name in ak.fields(array) if array[name].ndim > 1]  # the others are per jet
+    columns = {
+        ours: array[name] for ours, name in choose_columns(lists or ak.fields(array)).items()
+    }
     if any(values.ndim != 2 for values in columns.values()):
         raise JaxtagError(
             f"need a list of constituents for each jet, not {array.type}: flatten events into jets first"
@@ -149,14 +153,16 @@ def pad_awkward(array: Any) -> dict[str, np.ndarray]:
     parts, _ = clear_padding({name: np.ma.filled(values, 0) for name, values in flat.items()})
     momenta = {name: x for name, x in parts.items() if name in (*POLAR, "mass", *CARTESIAN)}
     if "pid" in parts:
-        refuse_own_codes(parts["pid"])
+        refuse_own_codes(parts["pid"][parts["pt" if "pt" in parts else "energy"] != 0])
     pid = pdg_ids(parts)
     return pad(counts[0], momenta if pid is None else momenta | {"pid": pid})
 
 
 def refuse_own_codes(pid: np.ndarray) -> None:
-    """Ids up to 2 can be those of a few neutrals, so they alone are let through."""
-    if np.abs(pid).max(initial=0) > 2 and not are_pdg_ids(pid):
+    """Zeros alone are unknown neutrals, 1 and 2 alone a forward jet of CMS, and a handful of ids tell nothing."""
+    if len(pid) < FEWEST_IDS or are_pdg_ids(pid):
+        return
+    if pid.any() and not np.isin(pid, (1, 2)).all():
         raise JaxtagError(
             f"pid must hold PDG ids, but has the codes {np.unique(pid)[:14].tolist()}: translate them, or leave it out"
         )

@@ -75,12 +75,10 @@ def default_tagger(
     _require_known(model)
     if radius is not None and not 0 < radius < 10:
         raise JaxtagError(f"the jet radius must be between 0 and 10, not {radius}")
-    typical = Typical.of(jets)
+    typical = Typical.of(jets, radius)
     if towers and not typical.towers:
         raise JaxtagError("these jets' constituents are not recognisably towers of DeepTop's grid")
-    return tagger_for(
-        model, typical._replace(radius=radius or typical.radius, towers=towers), mirror
-    )
+    return tagger_for(model, typical._replace(towers=towers), mirror)
 
 
 def tagger_for(model: str, typical: Typical, mirror: Mirror = "eta") -> Tagger:

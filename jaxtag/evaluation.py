@@ -46,7 +46,7 @@ def evaluate(
         )
     table, keys, remarks = _score(taggers, data, any_jets, report)
     table["in_figures"], overlap, more_remarks = _choose_jets(taggers, table["label"], keys)
-    remarks += more_remarks
+    remarks += more_remarks + data.remarks_on_weights()
     used = {name: values[table["in_figures"]] for name, values in table.items()}
     titles = {name: name + SEEN_MARK * overlap[name]["on_training_jets"] for name in taggers}
     scores, labels, weights = (
@@ -96,8 +96,8 @@ def _score(
         classes = jets[signal[rows]], jets[~signal[rows]]  # either alone may be of another kind
         for name, tagger in taggers.items():
             with concerning(name):
-                for part in classes:
-                    checks[name](part)
+                for group, part in enumerate(classes):
+                    checks[name](part, group)
                 blocks[-1][name], left_out = tagger.score_and_count(jets)
             unseen[name] += left_out.sum()
         report(int(rows[-1]) + 1, len(data.jets), "jets")
@@ -129,12 +129,13 @@ def _choose_jets(
     leaves_out = enough_are_fresh(labels, fresh)
 
     overlap: dict[str, dict[str, Any]] = {}
-    for name in taggers:
+    for name, tagger in taggers.items():
+        if not tagger.has_all_jets_on_record:
+            remarks.append(
+                f"{name} has no record of some or all of its training jets, which may be among these."
+            )
         if name not in records:
             overlap[name] = {"training_jets_found": None, "on_training_jets": False}
-            remarks.append(
-                f"{name} has no record of its training jets, so these were not checked against them."
-            )
             continue
         is_whole = records[name].share == 1
         found = min(round(seen[name].sum() / records[name].share), len(keys))

@@ -91,6 +91,19 @@ class Labelled:
         empty = np.concatenate([~np.any(block.pt, axis=1) for _, block in in_blocks(self.jets)])
         return Roc(self.labels, np.where(empty, 0, scores), self.reweighted(1.0 * ~empty).weights)
 
+    def remarks_on_weights(self) -> list[str]:
+        """One for each class whose weights are so uneven that most of its jets hardly count."""
+        if self.weights is None:
+            return []
+        signal, remarks = signal_mask(self.labels, len(self.jets)), []
+        for side, name in (signal, "signal"), (~signal, "background"):
+            weights = np.asarray(self.weights, float)[side]
+            if (jets := np.count_nonzero(weights)) and effective_count(weights) < jets / 4:
+                remarks.append(
+                    f"The weights are so uneven that {jets:,} {name} jets count as {effective_count(weights):,.0f}."
+                )
+        return remarks
+
     def loss_weights(self) -> Float[np.ndarray, " jets"] | None:
         """Weights of mean 1 that give both classes the same total. None if they would all be 1."""
         signal = signal_mask(self.labels, len(self.jets))

@@ -29,7 +29,7 @@ _MASS_BY_ID = np.zeros(max(MASSES) + 2)
 _MASS_BY_ID[list(MASSES)] = list(MASSES.values())
 # Ids that no particle in a jet has, and the least that a sample with any hadron, photon or gluon has.
 NO_PARTICLE, GLUON = (7, 8, 9, 10, 17, 18, 19, 20), 21
-COMMON_IDS = 4096
+COMMON_IDS, FEW_DISAGREEING = 4096, 20
 _CHARGE_BY_ID = charge_sign(np.arange(-COMMON_IDS, COMMON_IDS + 1)).astype(np.int8)
 
 
@@ -76,6 +76,12 @@ def pdg_ids(parts: dict[str, np.ndarray]) -> Int[np.ndarray, " *shape"] | None:
     implied = _CHARGE_BY_ID.take(pid + COMMON_IDS, mode="clip")
     rare = np.abs(pid) > COMMON_IDS
     implied[rare] = charge_sign(pid[rare])
+    disagreeing = np.count_nonzero((pid != 0) & (implied != sign))
+    if disagreeing > max(FEW_DISAGREEING, np.count_nonzero(pid) / 5):
+        raise JaxtagError(
+            f"pid and charge disagree for {disagreeing / np.count_nonzero(pid):.0%} of the constituents: "
+            "leave the wrong one out, for a file with --ignore charge or --ignore pid"
+        )
     return np.where((pid == 0) | (implied != sign), hadron, pid)
 
 

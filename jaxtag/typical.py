@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import jax
 import numpy as np
 
-from jaxtag.data.plausibility import typical_pt
+from jaxtag.data.plausibility import typical_pt, why_not_jets
 from jaxtag.data.spool import Spool
 from jaxtag.errors import JaxtagError
 from jaxtag.images import ETA_STEP, PHI_STEP
@@ -40,15 +40,20 @@ class Typical(NamedTuple):
     """Whether the constituents are towers of DeepTop's grid."""
 
     @classmethod
-    def of(cls, jets: Jets | Spool) -> "Typical":
-        """Judged from jets all over the sample."""
+    def of(cls, jets: Jets | Spool, radius: float | None = None) -> "Typical":
+        """Judged from jets all over the sample, but for a ``radius`` that is given."""
         if isinstance(jets, Spool):
             jets = next(jets.blocks(JETS_TO_JUDGE, seed=(0,)))[1]
         jets = spread_over(jets, JETS_TO_JUDGE)
         if not len(jets):
             raise JaxtagError("the jets have no constituents")
         types: bool | Literal["charge"] = "charge" if has_only_charges(jets) else has_types(jets)
-        radius = USUAL_RADII[np.abs(USUAL_RADII - apparent_radius(jets)).argmin()]
+        if radius is None:
+            if cause := why_not_jets(jets):
+                raise JaxtagError(
+                    f"these rows are not jets: {cause}; to train on them even so, give a radius"
+                )
+            radius = USUAL_RADII[np.abs(USUAL_RADII - apparent_radius(jets)).argmin()]
         return cls(typical_pt(jets), float(radius), types, are_on_the_grid(jets))
 
 

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 
@@ -137,6 +138,12 @@ def test_training_jets_are_kept_out_of_the_figures_or_marked(tagger, fat, tmp_pa
     assert "top (on training jets)" in (tmp_path / "slice" / "report.html").read_text()
 
 
+def test_going_on_from_a_tagger_without_a_record_gives_no_all_clear(tagger, fat, tmp_path):
+    later = replace(tagger, seen_jets=None).fit(fat.select(np.arange(600, 900)))
+    metrics = jaxtag.evaluate({"top": later}, fat.select(np.arange(600)), tmp_path)
+    assert "no record of some or all of its training jets" in metrics["remarks"][0]
+
+
 def test_a_large_training_has_a_bounded_record_that_still_marks_figures(fat, tmp_path, monkeypatch):
     monkeypatch.setattr(seen, "MOST_KEYS", 150)
     tagger = BDT.fit(fat.select(np.arange(600)))
@@ -154,12 +161,18 @@ def test_evaluating_checks_each_class_and_leaves_out_empty_jets(tagger, fat, tmp
             replace(test.jets, pt=test.jets.pt * np.float32(factors)[:, None]), test.labels
         )
 
-    rare_in_tev = scaled(np.where(test.labels, 1e-3, 1)).select(
-        (test.labels == 0) | (np.arange(600) < 60)
-    )
-    with pytest.raises(UnlikeJetsError, match=r"top: .*other units"):
-        jaxtag.evaluate({"top": tagger}, rare_in_tev, tmp_path / "tev")
+    for rare in (test.labels == 0, test.labels == 1):
+        in_tev = scaled(np.where(rare, 1e-3, 1)).select(~rare | (np.arange(600) < 60))
+        with pytest.raises(UnlikeJetsError, match=r"top: .*other units"):
+            jaxtag.evaluate({"top": tagger}, in_tev, tmp_path / "tev")
     assert not any(tmp_path.iterdir())
     metrics = jaxtag.evaluate({"top": tagger}, scaled(np.arange(600) >= 30), tmp_path / "empty")
     assert metrics["taggers"]["top"]["test_jets"] == 570
     assert metrics["remarks"] == ["30 jets have no constituents, and are left out."]
+
+
+def test_whole_events_get_no_default_tagger(pf):
+    events = jax.tree.map(lambda x: x[:60].reshape(6, -1), pf.jets)
+    with pytest.raises(jaxtag.JaxtagError, match="not jets"):
+        jaxtag.default_tagger("pfn", events)
+    assert jaxtag.default_tagger("pfn", events, radius=2.0).provenance["radius"] == 2

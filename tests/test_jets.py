@@ -185,10 +185,12 @@ def test_charges_count_in_awkward_arrays_and_forward_ids_are_neutral():
     assert charges(charge=[1, 0, -1]) == [1, 0, -1]
     assert charges(PdgId=[1, 2, 211, 11]) == [0, 0, 1, -1]
     assert charges(pid=[1, 2, 211, 130, 11], Charge=[0, 0, 0, -1, 1]) == [0, 0, 0, -1, 1]
+    lists = {name: [[1.0, 2.0]] for name in ("pt", "eta", "phi")}
+    assert Jets.from_awkward(ak.Array(lists | {"charge": [0.3], "Mass": [80.0]})).pid is None
     assert particle_type(np.array([1, 2])).tolist() == [NEUTRAL_HADRON, PHOTON]
 
 
-@pytest.mark.parametrize("codes", [range(13), range(1, 6), range(30)])
+@pytest.mark.parametrize("codes", [range(13), range(1, 6), range(30), [0, 1, 2] * 3])
 def test_a_users_own_type_codes_are_not_taken_for_pdg_ids(codes):
     with pytest.raises(JaxtagError, match="must hold PDG ids"):
         Jets.from_pt_eta_phi(**columns((1, len(codes))), pid=[list(codes)])

@@ -14,6 +14,7 @@ from jaxtag.metrics import Estimate, Roc, signal_mask
 
 FEWEST_JETS, MOST_JETS = 10, 200_000  # of each class, and of both
 BINS = 255
+CENTRED_IN_ETA, CENTRED_IN_BOTH, NORMALISED_PT = 0.15, 0.5, (0.8, 1.2)
 SIGMAS, LEAST_AUC = 3.0, 0.51
 
 Kinematics = Float[np.ndarray, "jets 2"]
@@ -39,7 +40,23 @@ class Difference(NamedTuple):
 
 def jet_kinematics(jets: Jets | Spool) -> Kinematics:
     """Each jet's pT and η."""
-    return np.concatenate([host_axes(block)[:2].T for _, block in in_blocks(jets)])
+    return kinematics_from(np.hstack([host_axes(block) for _, block in in_blocks(jets)]))
+
+
+def kinematics_from(axes: Float[np.ndarray, "3 jets"]) -> Kinematics:
+    """Of `host_axes`. A sample that is given relative to each jet's axis or pT gets a constant in that place.
+
+    What is left of such an η or pT measures the jet's shape, which is for the tagger to learn.
+    """
+    pt, eta, phi = axes
+    if (filled := pt > 0).any():
+        low, high = np.quantile(pt[filled], [0.25, 0.75])
+        from_eta, from_phi = (np.quantile(np.abs(x[filled]), 0.75) for x in (eta, phi))
+        if from_eta < CENTRED_IN_ETA or max(from_eta, from_phi) < CENTRED_IN_BOTH:
+            eta = np.zeros_like(eta)
+        if NORMALISED_PT[0] < low <= high < NORMALISED_PT[1]:
+            pt = np.ones_like(pt)
+    return np.stack([pt, eta], axis=1)
 
 
 def counted_jets(data: Labelled) -> tuple[Bool[np.ndarray, " jets"], Bool[np.ndarray, " jets"]]:

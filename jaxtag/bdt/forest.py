@@ -81,13 +81,27 @@ class Booster(ABC):
         trees = jax.device_put(forest | {"threshold": threshold})
         padded = np.pad(table, ((0, SCORING_BATCH - len(table) % SCORING_BATCH), (0, 0)))
         batches = padded.reshape(-1, SCORING_BATCH, table.shape[1])
-        return np.concatenate([_log_odds(trees, x, self.depth) for x in batches])[: len(table)]
+        depth = _depth(forest)
+        return np.concatenate([_log_odds(trees, x, depth) for x in batches])[: len(table)]
 
     def predict(
         self, forest: Forest, table: Float[np.ndarray, "jets features"]
     ) -> Float[np.ndarray, " jets"]:
         """The signal probability of each row."""
         return np.exp(-np.logaddexp(0, -self.log_odds(forest, table)))
+
+
+def _depth(forest: Forest) -> int:
+    """Of the deepest tree, which may come from an earlier training with other settings."""
+    tree, depth = np.arange(len(forest["left"])), 0
+    node = np.zeros_like(tree)
+    while (splits := forest["left"][tree, node] != node).any() and depth < forest["left"].shape[1]:
+        tree, node, depth = tree[splits], node[splits], depth + 1
+        tree, node = (
+            np.tile(tree, 2),
+            np.append(forest["left"][tree, node], forest["right"][tree, node]),
+        )
+    return depth
 
 
 def _joined(first: Forest, second: Forest) -> Forest:

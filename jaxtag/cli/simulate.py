@@ -100,8 +100,9 @@ def run(options: argparse.Namespace) -> None:
     index, count = share = parse_share(options.shard or "0/1")
     jets = MAX_JETS if options.jets is None else (options.jets + count - 1 - index) // count
     requests = [Request(sample, jets, split, share) for split in splits]
-    if earlier := [x for x in files_with_same_jets(requests) if x != output.resolve()]:
-        _confirm_repeat(earlier[0], is_deliberate=(options.seed, options.split) != (None, None))
+    if earlier := files_with_same_jets(requests):
+        is_chosen = (options.seed, options.split, options.shard) != (None, None, None)
+        _confirm_repeat(earlier[0], is_deliberate=is_chosen or output.resolve() in earlier)
     table, *others = tables = simulate_with(options, requests)
     if others:
         counts = {
@@ -114,7 +115,7 @@ def run(options: argparse.Namespace) -> None:
         )
     with new_output(output) as new:
         write_jets(new, table)
-    record_file(output, requests)
+    record_file(output, sample, tables)
     print(f"Wrote {len(table):,} jets to {output}")
     if not whole_file:
         print(

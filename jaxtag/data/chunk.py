@@ -83,8 +83,12 @@ def make_chunk(batch: Batch, layout: Layout, options: ReadOptions) -> tuple[Chun
         options.mev,
     )
     has_mass = bool({"mass", "energy", "rapidity"} & set(parts))
-    if "mask" in parts and not isinstance(parts["mask"], Ragged) and parts["mask"].ndim == 1:
-        parts["mask"] = _for_each_slot(parts["mask"], first)
+    if (
+        "mask" in parts
+        and not isinstance(parts["mask"], Ragged)
+        and parts["mask"].shape[1:] in ((), (1,))
+    ):
+        parts["mask"] = _for_each_slot(parts["mask"].ravel(), first)
 
     if isinstance(first, Ragged):
         if not all(
@@ -190,7 +194,9 @@ def _to_jets(parts: dict[str, np.ndarray], mev: bool) -> Jets:
     }
     types = {name: parts[name] for name in ("pid", "charge", *TYPE_FLAGS) if name in parts}
     for name, values in types.items():
-        if values.dtype.kind == "f" and "pt" in parts:  # padding may hold anything
+        if "pt" in parts and (
+            values.dtype.kind == "f" or "charge" in types
+        ):  # padding may hold anything
             types[name] = np.where(parts["pt"] == 0, 0, values)
     columns |= {name: parts[name] for name in ("eta", "phi") if name in parts} | {
         "pid": pdg_ids(types)

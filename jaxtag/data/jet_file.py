@@ -19,13 +19,14 @@ from jaxtag.data.hdf5 import read_jet_file
 from jaxtag.data.layout import find_layout, some_of
 from jaxtag.data.options import ReadOptions
 from jaxtag.data.plausibility import (
+    ANY_JETS,
     ROWS_TO_JUDGE,
     SOFTEST_TYPICAL_PT,
     SURELY_GEV,
     SURELY_MEV,
-    require_jets,
     require_jets_in_rows,
     typical_pt,
+    why_not_jets,
 )
 from jaxtag.data.table import JetTable
 from jaxtag.errors import JaxtagError, counting_jets_from
@@ -98,8 +99,11 @@ class JetFile:
             if self.jets_read == 0:
                 raise JaxtagError("it holds no jets")
             tail = self.jets_read - last_filled
-            if self.format != OWN_FORMAT and tail >= max(
-                EMPTY_TAIL, EMPTY_TAIL_SHARE * self.jets_read
+            is_masked = self._layout.constituents.get("mask") in self._source.per_jet
+            if (
+                self.format != OWN_FORMAT
+                and not is_masked
+                and tail >= max(EMPTY_TAIL, EMPTY_TAIL_SHARE * self.jets_read)
             ):
                 raise JaxtagError(
                     f"its last {tail:,} of {self.jets_read:,} jets are empty: it looks half-written"
@@ -124,14 +128,19 @@ class JetFile:
     def _first_chunk(self, batch: Batch) -> tuple[Chunk, Counter[str]]:
         """The first jets decide how all are read: whether with their ids, and in which unit."""
         self._check_ids(batch)
-        name = self._layout.constituents.get("pt")
-        if name and isinstance(batch[name], np.ndarray) and not self.options.any_jets:
-            require_jets_in_rows(batch[name])
+        names = self._layout.constituents
+        sides = [batch[names[x]] for x in (("pt",) if "pt" in names else ("px", "py"))]
+        is_padded = all(
+            isinstance(x, np.ndarray) and x.dtype.kind in "iuf" and x.shape == sides[0].shape
+            for x in sides
+        )
+        if is_padded and not self.options.any_jets:
+            require_jets_in_rows(sides[0] if len(sides) == 1 else np.hypot(*sides))
         chunk, notes = self._chunk(batch)
         filled = chunk.counts > 0
         first = chunk.select(filled & (np.cumsum(filled) <= ROWS_TO_JUDGE)).jets
-        if not self.options.any_jets:
-            require_jets(first)
+        if not self.options.any_jets and (cause := why_not_jets(first)):
+            raise JaxtagError(f"its rows are not jets: {cause}; {ANY_JETS}")
         pt = typical_pt(first) / (GEV_PER_MEV if self.options.mev else 1)  # as the file has it
         if self.options.mev and pt < SURELY_GEV:
             self.remarks.append(

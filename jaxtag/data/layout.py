@@ -11,7 +11,7 @@ from jaxtag.errors import JaxtagError
 
 PREFIX = re.compile(r"^part[_.]", re.IGNORECASE)  # weaver's
 ONE_HOT = re.compile(r"^label_", re.IGNORECASE)
-BACKGROUND_CLASS = re.compile(r"qcd|background|bkg|bg", re.IGNORECASE)
+BACKGROUND_CLASS = re.compile(r"(is_?)?(qcd|background|bkg|bg)", re.IGNORECASE)
 MULTICLASS_LABEL = "jet_label"
 EVENT_COUNTERS = {
     "luminosityBlock",

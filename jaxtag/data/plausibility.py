@@ -23,21 +23,22 @@ def typical_pt(jets: Jets) -> float:
     return float(np.median(sums[sums > 0])) if sums.any() else np.nan
 
 
-def require_jets(jets: Jets) -> None:
-    """Refuse rows whose entries point in all directions."""
+def why_not_jets(jets: Jets) -> str | None:
+    """The evidence, if the rows' entries point in all directions."""
     jets = jets[np.any(jets.pt, axis=1)]
     real = jets.pt > 0
     if real.sum() < FEWEST_ENTRIES:
-        return
+        return None
     jet_pt, *axis = host_axes(jets)
     spread = np.median(host_distances(jets, *axis)[real])
     share = np.median(jet_pt / jets.pt.sum(axis=1))
-    if spread > WIDEST_TYPICAL_DISTANCE or share < LEAST_PT_SHARE:
-        raise JaxtagError(
-            f"its rows are not jets: their entries typically lie ΔR = {spread:.1f} from their axis, "
-            f"and add up to {share:.0%} of their summed pT. They may be whole events, which need clustering "
-            f"first, or arrays of (constituents, jets), which need transposing; {ANY_JETS}"
-        )
+    if spread <= WIDEST_TYPICAL_DISTANCE and share >= LEAST_PT_SHARE:
+        return None
+    return (
+        f"their entries typically lie ΔR = {spread:.1f} from their axis, and add up to {share:.0%} of their "
+        "summed pT. They may be whole events, which need clustering first, or arrays of (constituents, jets), "
+        "which need transposing"
+    )
 
 
 def require_jets_in_rows(pt: Float[np.ndarray, "rows columns"]) -> None:

@@ -6,39 +6,40 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from jaxtag.data.table import JetTable
 from jaxtag.errors import JaxtagError
 from jaxtag.files import cache_folder
 from jaxtag.simulation.cache import Request
+from jaxtag.simulation.samples import BaseSample
+from jaxtag.simulation.shards import Shard
 from jaxtag.writing import write_atomically
 
 
-def record_file(path: Path, requests: Sequence[Request]) -> None:
-    """Note that a file holds the jets of these requests, which are for one sample."""
+def record_file(path: Path, sample: BaseSample, tables: Sequence[JetTable]) -> None:
+    """Note that a file holds these simulated jets of a sample."""
     path = path.resolve()
     name = hashlib.sha256(bytes(path)).hexdigest()[:16]
-    entry = {"path": str(path), "stamp": _stamp(path), "first_shards": _first_shards(requests)}
+    seeds = [seed for table in tables for seed in table.provenance["pythia_seeds"]]
+    entry = {"path": str(path), "stamp": _stamp(path), "pythia_seeds": seeds}
     with suppress(JaxtagError):  # a shared cache may be read-only
-        write_atomically(_folder(requests) / f"written-{name}.json", json.dumps(entry).encode())
+        write_atomically(_folder(sample) / f"written-{name}.json", json.dumps(entry).encode())
 
 
 def files_with_same_jets(requests: Sequence[Request]) -> list[Path]:
-    """The recorded files, still as they were written, that begin with the same jets as these requests."""
+    """The recorded files, still as they were written, that hold the first jets of these requests for one sample."""
+    first = {Shard(x.sample, x.split, x.share[0]).seed for x in requests}
     files = []
-    for stored in sorted(_folder(requests).glob("written-*.json")):
+    for stored in sorted(_folder(requests[0].sample).glob("written-*.json")):
         with suppress(OSError):  # the file has been moved or deleted since
             entry = json.loads(stored.read_bytes())
-            shared = set(entry["first_shards"]) & set(_first_shards(requests))
+            shared = first & set(entry["pythia_seeds"])
             if shared and _stamp(path := Path(entry["path"])) == entry["stamp"]:
                 files.append(path)
     return files
 
 
-def _folder(requests: Sequence[Request]) -> Path:
-    return cache_folder() / requests[0].sample.cache_name()
-
-
-def _first_shards(requests: Sequence[Request]) -> list[str]:
-    return [f"{x.split}-{x.share[0]}" for x in requests]
+def _folder(sample: BaseSample) -> Path:
+    return cache_folder() / sample.cache_name()
 
 
 def _stamp(path: Path) -> list[int]:

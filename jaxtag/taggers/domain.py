@@ -100,16 +100,19 @@ class DomainCheck:
     def __init__(self, domain: Domain, *, any_jets: bool = False) -> None:
         self.domain, self.any_jets = domain, any_jets
         self.jets = self.outside = 0
+        self._judged: set[int] = set()
 
-    def __call__(self, jets: Jets) -> None:
+    def __call__(self, jets: Jets, group: int = 0) -> None:
+        """Each ``group`` of a sample, such as a class, is judged however small it is."""
         sample = typical.spread_over(jets, JETS_TO_JUDGE)
         # A few stragglers at the end of a sample do not speak for it.
-        is_telling = len(sample) >= (FEWEST_LATER_JETS if self.jets else 1)
+        is_telling = len(sample) >= (FEWEST_LATER_JETS if group in self._judged else 1)
         if is_telling and not self.any_jets and (cause := self.domain.mismatch(sample)):
             raise UnlikeJetsError(
                 f"these jets are unlike those that the tagger was trained on: {cause}. "
                 "To score them even so, pass --any-jets (in Python, any_jets=True)"
             )
+        self._judged |= {group} if is_telling else set()
         self.jets += len(jets)
         if self.domain.pt is not None:
             (low, _, high), pt = self.domain.pt, host_pt(jets)

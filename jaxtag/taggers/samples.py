@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 import jax
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 
 from jaxtag import typical
 from jaxtag.balancing import Balance, kinematic_difference
 from jaxtag.balancing.balance import NoOverlapError
-from jaxtag.balancing.difference import FEWEST_JETS, Kinematics, counted_jets
+from jaxtag.balancing.difference import FEWEST_JETS, Kinematics, counted_jets, kinematics_from
+from jaxtag.data.plausibility import ROWS_TO_JUDGE, why_not_jets
 from jaxtag.data.table import JetTable
 from jaxtag.errors import JaxtagError, concerning, counting_jets_from
 from jaxtag.jets import Jets
 from jaxtag.kinematics import host_axes
 from jaxtag.labelled import Labelled, in_blocks
-from jaxtag.metrics import effective_count
 from jaxtag.taggers.domain import Domain
-from jaxtag.taggers.seen import Keys, enough_are_fresh, jet_keys
+from jaxtag.taggers.seen import Keys, SeenJets, enough_are_fresh, jet_keys
 
 JETS_TO_JUDGE = 2048  # of each class
 NO_BALANCE = "--no-balance (in Python, balance=False)"
@@ -29,6 +29,7 @@ class Sample:
     """Labelled jets, with what one pass over them shows. Jets are left out by a weight of 0."""
 
     data: Labelled
+    pt: Float[np.ndarray, " jets"]
     kinematics: Kinematics
     keys: Keys
     checksum: int
@@ -38,20 +39,23 @@ class Sample:
 
     @classmethod
     def of(cls, data: Labelled) -> "Sample":
-        data.loss_weights()  # refuses bad labels and weights
+        _require_usable_weights(data)
         shown = [x[:: len(x) // JETS_TO_JUDGE + 1] for x in map(np.flatnonzero, counted_jets(data))]
-        kinematics, keys, checksum, pieces = [], [], 0, []
+        axes, keys, checksum, pieces = [], [], 0, []
         for rows, jets in in_blocks(data.jets):
             jets = jax.tree.map(np.asarray, jets)
             with counting_jets_from(int(rows[0])):
                 jets.validate()
-            kinematics.append(host_axes(jets)[:2].T)
+            axes.append(host_axes(jets))
             keys.append(jet_keys(jets))
             for column in jax.tree.leaves(jets):
                 checksum = zlib.crc32(np.ascontiguousarray(column).data, checksum)
             pieces.append([JetTable.from_jets(jets[np.isin(rows, x)]) for x in shown])
         classes = [JetTable.concatenate(x, {}).to_jets() for x in zip(*pieces, strict=True)]
-        return cls(data, np.concatenate(kinematics), np.concatenate(keys), checksum, classes)
+        all_axes = np.hstack(axes)
+        return cls(
+            data, all_axes[0], kinematics_from(all_axes), np.concatenate(keys), checksum, classes
+        )
 
     @property
     def counted(self) -> Bool[np.ndarray, " jets"]:
@@ -62,13 +66,23 @@ class Sample:
 
     def domain(self, *, uses_tower_grid: bool) -> Domain:
         classes = [typical.spread_over(jets, JETS_TO_JUDGE) for jets in self.classes]
-        return Domain.of(self.kinematics[self.counted, 0], classes, uses_tower_grid=uses_tower_grid)
+        return Domain.of(self.pt[self.counted], classes, uses_tower_grid=uses_tower_grid)
+
+
+def _require_usable_weights(data: Labelled) -> None:
+    """Negative ones are refused only where they would enter a loss."""
+    data.without_negative_weights("absolute").loss_weights()
 
 
 def prepare(
-    train: Labelled, validation: Labelled | None, *, balance: bool
+    train: Labelled,
+    validation: Labelled | None,
+    *,
+    balance: bool,
+    seen_before: SeenJets | None = None,
 ) -> tuple[Sample, Sample | None, list[str]]:
     """The two samples, with the weights to train with, and remarks on all that was found or changed."""
+    train.loss_weights()
     samples, remarks = {}, []
     for name, data in ("training", train), ("validation", validation):
         if data is not None:
@@ -77,7 +91,7 @@ def prepare(
     training, held_out = samples["training"], samples.get("validation")
     remarks += _remarks_on(training)
     if held_out:
-        remarks += _leave_out_training_jets(training, held_out)
+        remarks += _leave_out_training_jets(training, held_out, seen_before)
     if balance:
         remarks += _balance(training, held_out)
     return training, held_out, remarks
@@ -101,18 +115,20 @@ def _remarks_on(training: Sample) -> list[str]:
         remarks.append(
             f"The signal seems to be made of {signal} and the background of {background}, which a tagger will learn."
         )
-    if training.data.weights is not None:
-        for name, side in zip(("signal", "background"), counted_jets(training.data), strict=True):
-            effective = effective_count(np.asarray(training.data.weights, float)[side])
-            if effective < side.sum() / 4:
-                remarks.append(
-                    f"The weights are so uneven that {side.sum():,} {name} jets count as {effective:,.0f}."
-                )
-    return remarks
+    for jets in training.classes:
+        if cause := why_not_jets(jets[:ROWS_TO_JUDGE]):
+            remarks.append(f"The training rows do not look like jets: {cause}.")
+            break
+    return remarks + training.data.remarks_on_weights()
 
 
-def _leave_out_training_jets(training: Sample, validation: Sample) -> list[str]:
-    repeated = np.isin(validation.keys, training.keys) & validation.counted
+def _leave_out_training_jets(
+    training: Sample, validation: Sample, seen_before: SeenJets | None
+) -> list[str]:
+    repeated = np.isin(validation.keys, training.keys)
+    if seen_before is not None:
+        repeated |= seen_before.recognises(validation.keys, trained_only=True)
+    repeated &= validation.counted
     if not repeated.any():
         return []
     found = f"{repeated.sum():,} of the {len(repeated):,} validation jets are also training jets"
@@ -141,7 +157,7 @@ def _balance(training: Sample, validation: Sample | None) -> list[str]:
         with concerning(
             "once the validation jets are balanced in pT and η as the training jets are"
         ):
-            validation.data.loss_weights()
+            _require_usable_weights(validation.data)
     after, beyond = (
         kinematic_difference(training.data, training.kinematics),
         counted - training.counted.sum(),

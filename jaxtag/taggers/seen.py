@@ -15,6 +15,7 @@ FEWEST_FRESH_JETS, LEAST_FRESH_SHARE = 20, 0.02
 COARSE_BITS, FINE_BITS = 15, 4  # dropped from a float32
 OFF_ROUND_NUMBERS = 0x2AAB  # so that values stored in half precision lie on no edge of the rounding
 ETA_STEPS = 499.7
+ONE = np.uint64(1)
 
 Keys = UInt64[np.ndarray, " jets"]
 
@@ -53,22 +54,30 @@ def _mixed(values: np.ndarray) -> Keys:
 
 
 class SeenJets(NamedTuple):
-    """The smallest `MOST_KEYS` keys, in order: all of a small sample, and a random share of a large one."""
+    """The smallest `MOST_KEYS` keys, in order: all of a small sample, and a random share of a large one.
+
+    The lowest bit of each is 0 for a training jet, and 1 for one that only served in validation.
+    """
 
     keys: Keys
 
     @classmethod
-    def of(cls, *keys: Keys) -> "SeenJets":
-        distinct = np.unique(np.concatenate(keys))
-        return cls(distinct[distinct != 0][:MOST_KEYS].copy())
+    def of(
+        cls, trained: Keys, validated: Keys | None = None, earlier: "SeenJets | None" = None
+    ) -> "SeenJets":
+        parts = [trained & ~ONE, *([] if validated is None else [validated | ONE])]
+        keys = np.unique(np.concatenate([*parts, *([] if earlier is None else [earlier.keys])]))
+        _, first = np.unique(keys >> ONE, return_index=True)
+        return cls(keys[first][keys[first] > ONE][:MOST_KEYS].copy())
 
     @property
     def share(self) -> float:
         """Of the seen jets, the share that can be recognised."""
         return 1.0 if len(self.keys) < MOST_KEYS else float(self.keys[-1]) / 2**64
 
-    def recognises(self, keys: Keys) -> Bool[np.ndarray, " jets"]:
-        return self.keys.take(np.searchsorted(self.keys, keys), mode="clip") == keys
+    def recognises(self, keys: Keys, *, trained_only: bool = False) -> Bool[np.ndarray, " jets"]:
+        nearest = self.keys.take(np.searchsorted(self.keys, keys & ~ONE), mode="clip")
+        return (nearest if trained_only else nearest & ~ONE) == keys & ~ONE
 
 
 def enough_are_fresh(labels: Int[np.ndarray, " jets"], fresh: Bool[np.ndarray, " jets"]) -> bool:

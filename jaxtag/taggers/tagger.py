@@ -133,12 +133,15 @@ class Tagger:
             self.model.require_library()
         elif validation is None:
             raise JaxtagError("a network needs validation jets, to choose its best epoch")
-        sample, held_out, remarks = prepare(train, validation, balance=balance)
+        earlier = None if self.weights is None else self.seen_jets
+        sample, held_out, remarks = prepare(train, validation, balance=balance, seen_before=earlier)
         for remark in remarks:
             print(remark, flush=True)
         # The validation jets choose a network's epoch, and the best of several seeds.
-        chooses = held_out and (not is_bdt or len(seeds) > 1)
-        base = self._remembering(sample, *([held_out.keys] if held_out and chooses else []))
+        chooses = not is_bdt or len(seeds) > 1
+        seen = SeenJets.of(sample.keys, held_out.keys if held_out and chooses else None, earlier)
+        domain = sample.domain(uses_tower_grid=self.inputs.uses_tower_grid)
+        base = replace(self, provenance=self._starting_provenance(), domain=domain, seen_jets=seen)
         base = base.with_provenance(jaxtag=__version__, train_jets=len(train.jets), remarks=remarks)
 
         if is_bdt:
@@ -151,15 +154,18 @@ class Tagger:
         taggers = [x.with_provenance(seconds=seconds) for x in taggers]
         return [x._validated(held_out.data) for x in taggers] if held_out else taggers
 
-    def _remembering(self, sample: Sample, *other_keys: np.ndarray) -> "Tagger":
-        """With the domain and the jets of a training that is about to start, and any earlier one on record."""
-        provenance, keys = self.provenance, [sample.keys, *other_keys]
-        if self.weights is not None:
-            earlier = dict(provenance)
-            provenance = {"earlier_trainings": [*earlier.pop("earlier_trainings", ()), earlier]}
-            keys += [] if self.seen_jets is None else [self.seen_jets.keys]
-        domain = sample.domain(uses_tower_grid=self.inputs.uses_tower_grid)
-        return replace(self, provenance=provenance, domain=domain, seen_jets=SeenJets.of(*keys))
+    def _starting_provenance(self) -> dict[str, Any]:
+        """For a new training. That of a trained tagger moves to ``earlier_trainings``."""
+        if self.weights is None:
+            return self.provenance
+        latest = dict(self.provenance)
+        history = [*latest.pop("earlier_trainings", ()), latest]
+        return {"earlier_trainings": history, "all_jets_on_record": self.has_all_jets_on_record}
+
+    @property
+    def has_all_jets_on_record(self) -> bool:
+        """False if `seen_jets` lacks a training, as it does any by jaxtag 0.3.0 or earlier."""
+        return self.seen_jets is not None and self.provenance.get("all_jets_on_record", True)
 
     def _grow_trees(self, data: Labelled, seeds: Sequence[int], report: Report) -> list["Tagger"]:
         table = np.concatenate([encoded for _, encoded, _ in self._encoded(data.jets)])
@@ -213,7 +219,7 @@ class Tagger:
             )
             with atomic_path(path := checkpoint.with_suffix(".best"), keep_earlier=True) as new:
                 trained(seed, best).save(new)
-            error.args = (f"{error}. The best weights until then are the tagger {path}",)
+            error.args = (f"{error}. The best weights are the tagger {path}",)
             raise
         for fit in fits:
             if fit.starting_loss is not None and fit.starting_loss <= min(fit.validation_loss):

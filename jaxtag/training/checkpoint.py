@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from jaxtag.data.tensors import read_tensors, write_tensors
+from jaxtag.data.tensors import Arrays, read_tensors, write_tensors
 from jaxtag.devices import is_first_process
 from jaxtag.errors import JaxtagError
 from jaxtag.writing import set_aside
@@ -40,41 +40,52 @@ def weight_signature(weights: Float[np.ndarray, " jets"] | None) -> list[float]:
 
 
 class Checkpoint:
-    """It never replaces that of another training: an unfinished one is an error, and an ended one is renamed."""
+    """It never replaces that of another training, and renames one that has ended."""
 
     def __init__(self, path: Path, job: Job) -> None:
-        self.path, self.job, self._holds_another = path, job, False
+        self.path, self.job = path, job
+
+    def _stored(self) -> tuple[Arrays, dict[str, Any], bool]:
+        """The file's arrays and record, and whether they are of this training."""
+        arrays, saved = read_tensors(self.path, *FORMAT)
+        return arrays, saved, self.job.matches(Job(saved["job"], saved.get("weights", [])))
 
     def resume(self, like: Any) -> tuple[Any, Losses] | None:
         """The arrays, in the form of ``like``, and the losses so far; None if there is nothing to go on from."""
         if not self.path.exists():
             return None
-        arrays, saved = read_tensors(self.path, *FORMAT)
-        if self.job.matches(Job(saved["job"], saved.get("weights", []))):
+        arrays, saved, is_own = self._stored()
+        if is_own:
             leaves = [np.array(arrays[str(index)]) for index in range(len(arrays))]
             return jax.tree.unflatten(jax.tree.structure(like), leaves), np.array(saved["losses"])
         if not saved.get("ended"):
             raise JaxtagError(
                 f"{self.path} is from training with other settings or jets: delete it to start afresh"
             )
-        self._holds_another = True
         return None
 
     def save(self, tree: Any, losses: Losses, *, finished: bool) -> None:
         if not is_first_process():
             return
-        if self._holds_another and self.path.exists():
-            set_aside(self.path)
-        self._holds_another = False
+        if self.path.exists():
+            _, saved, is_own = self._stored()
+            if not (is_own or saved.get("ended")):
+                print(
+                    f"Another training has taken {self.path}, so epoch {len(losses)} has no checkpoint"
+                )
+                return
+            if not is_own:
+                set_aside(self.path)
         arrays = {str(index): leaf for index, leaf in enumerate(jax.tree.leaves(tree))}
         record = {"job": self.job.settings, "weights": self.job.weights, "losses": losses.tolist()}
         write_tensors(self.path, *FORMAT, arrays, record | {"ended": "finished" * finished})
 
     def mark_diverged(self) -> None:
         """It keeps its best weights, but no longer stands in the way of other settings."""
-        if is_first_process() and self.path.exists() and not self._holds_another:
-            arrays, saved = read_tensors(self.path, *FORMAT)
-            write_tensors(self.path, *FORMAT, arrays, saved | {"ended": "diverged"})
+        if is_first_process() and self.path.exists():
+            arrays, saved, is_own = self._stored()
+            if is_own:
+                write_tensors(self.path, *FORMAT, arrays, saved | {"ended": "diverged"})
 
 
 def discard_finished(checkpoint: Path) -> None:

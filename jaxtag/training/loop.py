@@ -53,9 +53,11 @@ class Fit(NamedTuple):
 
 
 class DivergedError(JaxtagError):
-    """The loss blew up. ``fits`` has each seed's best weights until then, if an epoch was finished."""
+    """The loss blew up. ``fits`` has each seed's best weights until then, if they are worth keeping."""
 
-    fits: Sequence[Fit] = ()
+    def __init__(self, message: str, fits: Sequence[Fit] = ()) -> None:
+        super().__init__(message)
+        self.fits = fits
 
 
 def fit(
@@ -111,11 +113,10 @@ def fit(
             return
         if saved:
             saved.mark_diverged()
-        error = DivergedError(
-            f"the loss became NaN or infinite in epoch {epoch + 1}: {_advice(recipe)}"
+        raise DivergedError(
+            f"the loss became NaN or infinite in epoch {epoch + 1}: {_advice(recipe)}",
+            fits() if len(losses) else (),
         )
-        error.fits = fits() if len(losses) else ()
-        raise error
 
     state = initial_state(unsized, initial_keys, train.first.inputs)
     starting_loss = np.full(len(seeds), np.inf)
@@ -150,11 +151,13 @@ def fit(
         report(epoch + 1, recipe.epochs, f"epochs, validation loss {totals[1].mean():.4f}")
     results = fits()
     if diverged := [x for x in results if _has_diverged(x, recipe)]:
-        if checkpoint and len(diverged) == len(results) and is_first_process():
-            discard_finished(checkpoint)  # none of its epochs learned anything
+        learned_nothing = len(diverged) == len(results)
+        if checkpoint and learned_nothing and is_first_process():
+            discard_finished(checkpoint)
         raise DivergedError(
             f"the training diverged: its loss rose to {max(diverged[0].train_loss):.3g}, and the best validation "
-            f"loss, {min(diverged[0].validation_loss):.3g}, is no better than chance: {_advice(recipe)}"
+            f"loss, {min(diverged[0].validation_loss):.3g}, is no better than chance: {_advice(recipe)}",
+            () if learned_nothing else results,
         )
     return results
 

@@ -44,7 +44,7 @@ def test_simulating_the_same_jets_again_is_pointed_out_and_at_a_terminal_asked(
 
     assert [simulate(name) for name in ("a.h5", "a.h5", "b.h5")] == [
         (0, False),
-        (0, False),
+        (0, True),
         (0, True),
     ]
     monkeypatch.setattr("sys.stdin", io.StringIO("\n"))

@@ -84,8 +84,12 @@ def test_a_mask_hides_whatever_the_padding_holds(clean, read, name):
             read(columns | {name: ~real})
     with pytest.raises(JaxtagError, match="must hold 1 or 0"):
         read(clean | {name: clean["pt"]})
+    assert_same(read(dirty | {name: real[..., None]}), read(clean))
     jets = np.arange(60) % 7 > 0
-    np.testing.assert_array_equal(read(clean | {name: jets}).count, real.sum(axis=1) * jets)
+    for mask in (jets, jets[:, None], np.arange(60) < 40):
+        np.testing.assert_array_equal(
+            read(clean | {name: mask}).count, real.sum(axis=1) * mask.ravel()
+        )
 
 
 @pytest.mark.parametrize("filler", [np.nan, -999, -1])
@@ -109,10 +113,12 @@ def test_own_type_codes_are_left_out_and_forward_ids_are_neutral(clean, read, rn
     for charge in ({}, {"charge": charge_sign(clean["pid"])}):
         ids = read(clean | {"pid": forward} | charge).constituents["pid"]
         np.testing.assert_array_equal(charge_sign(ids), charge_sign(clean["pid"][real]))
+    with pytest.raises(JaxtagError, match="pid and charge disagree"):
+        read(clean | {"charge": np.zeros(real.shape)})
 
 
 @pytest.mark.parametrize(
-    ("name", "is_signal"), [("label_QCD", False), ("Label_bkg", False), ("label_Tbqq", True)]
+    ("name", "is_signal"), [("label_QCD", False), ("Label_isBkg", False), ("label_Tbqq", True)]
 )
 def test_a_lone_flag_of_the_background_does_not_make_it_signal(clean, read, name, is_signal):
     labels = read(renamed(clean, label=name)).columns["label"]
@@ -136,6 +142,7 @@ def test_transposed_arrays_and_whole_events_are_not_jets(pf, read, rng):
     shuffled = np.argsort(rng.random(pt.shape) + (pt == 0), axis=1)
     for columns in (
         {"pt": pt, "eta": eta, "phi": phi},
+        files.cartesian(jaxtag.Jets.from_pt_eta_phi(**local)),
         {name: x[:, :5] for name, x in local.items()},
         {name: np.take_along_axis(x, shuffled, axis=1) for name, x in local.items()},
     ):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from jaxtag import JaxtagError
-from jaxtag.training import PAPER_RECIPE, Examples, Recipe, predict
+from jaxtag.training import PAPER_RECIPE, Examples, Recipe, discard_finished, predict
 from jaxtag.training import fit as fit_seeds
 
 
@@ -119,3 +119,28 @@ def test_seeds_trained_together_match_those_trained_alone(examples, vmap, monkey
 def test_labels_and_weights_that_the_loss_cannot_use_are_refused(examples, change, cause):
     with pytest.raises(JaxtagError, match=cause):
         fit(LINEAR, RECIPE, examples._replace(**change), examples)
+
+
+def test_overlapping_trainings_leave_each_others_checkpoint(examples, tmp_path):
+    def stop(done, *_):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    def start_another(done, *_):
+        if done == 0:
+            with pytest.raises(KeyboardInterrupt):
+                fit(LINEAR, RECIPE, examples, examples, seeds=[1], checkpoint=path, report=stop)
+
+    path, epochs = tmp_path / "checkpoint", []
+    fit(LINEAR, RECIPE, examples, examples, checkpoint=path, report=start_another)
+    discard_finished(path)
+    fit(
+        LINEAR,
+        RECIPE,
+        examples,
+        examples,
+        seeds=[1],
+        checkpoint=path,
+        report=lambda done, *_: epochs.append(done),
+    )
+    assert epochs == [2, 3, 4]

@@ -97,6 +97,25 @@ def test_classes_without_a_common_pt_are_refused_and_alike_ones_left_alone(fat, 
     assert BDT.fit(by_pt(fat, rng, 0)[0]).provenance["remarks"] == []
 
 
+def test_jets_relative_to_their_axis_and_pt_have_nothing_to_balance(fat):
+    pt, eta, phi = fat.jets.pt, fat.jets.eta, fat.jets.phi
+    jets = Jets.from_pt_eta_phi(
+        pt / pt.sum(axis=1, keepdims=True), eta - eta[:, :1], np.sin(phi - phi[:, :1])
+    )
+    assert BDT.fit(Labelled(jets, fat.labels)).provenance["remarks"] == []
+
+
+def test_going_on_leaves_earlier_training_jets_out_of_the_validation(fat, trained, splits):
+    first = replace(BDT, model=replace(BDT.model, depth=4)).fit(fat.select(np.arange(400)))
+    later = replace(first, model=BDT.model).fit(
+        fat.select(np.arange(800, 1200)), fat.select(np.arange(300, 800))
+    )
+    assert later.provenance["remarks"][0].startswith("100 of the 500 validation jets")
+    # The same validation jets may serve again.
+    remarks = trained.fit(*splits, recipe=RECIPE).provenance["remarks"]
+    assert not any("validation jets" in x for x in remarks)
+
+
 def test_empty_and_repeated_jets_have_no_weight(fat):
     train, fresh = fat.select(np.arange(600)), fat.select(np.arange(600, 900))
     hollow = replace(fat.jets[:700], pt=fat.jets.pt[:700] * (np.arange(700) < 600)[:, None])

@@ -56,18 +56,21 @@ def choose_one(kind: str, names: Sequence[str], wanted: str | None, usual: str) 
 
 def arrays_source(name: str, arrays: Mapping[str, Any]) -> Source:
     """Padded arrays, each with a ``shape``, whose rows are read in order."""
-    per_constituent, per_jet = (
-        [key for key, x in arrays.items() if len(x.shape) == rank] for rank in (2, 1)
-    )
+    # A last axis of 1 is how many networks take their masks.
+    padded = {
+        key: x.shape[:2] for key, x in arrays.items() if x.shape[1:] and x.shape[2:] in ((), (1,))
+    }
+    per_constituent, per_jet = list(padded), [key for key, x in arrays.items() if len(x.shape) == 1]
 
     def read(names: list[str]) -> Iterator[Batch]:
         shapes = {key: arrays[key].shape for key in names}
         if len({shape[0] for shape in shapes.values()}) > 1:
             raise JaxtagError(f"its arrays have different numbers of jets: {shapes}")
-        jets, width = shapes[names[0]]
+        jets, width = padded[names[0]]
         for rows in row_ranges(jets, width):
-            yield {key: arrays[key][rows] for key in names}
+            batch = {key: arrays[key][rows] for key in names}
+            yield {key: x[..., 0] if x.ndim == 3 else x for key, x in batch.items()}
 
     jets = max((arrays[key].shape for key in per_constituent), key=np.prod, default=(0,))[0]
-    others = [key for key, x in arrays.items() if len(x.shape) > 2]
+    others = [key for key, x in arrays.items() if x.shape[2:] not in ((), (1,))]
     return Source(name, jets, per_constituent, per_jet, read, others=others)
