@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Int
 
+from jaxtag.balancing.difference import counted_jets, kinematic_difference
 from jaxtag.data.columns import write_columns
 from jaxtag.errors import JaxtagError, concerning, counting_jets_from
 from jaxtag.files import PathLike
@@ -21,6 +22,7 @@ from jaxtag.taggers import DomainCheck, Tagger
 from jaxtag.taggers.seen import Keys, enough_are_fresh, jet_keys
 
 COLUMNS = ("label", "weight", "pt", "m", "in_figures")
+NOTABLE_FACTOR, FEWEST_JETS_TO_COMPARE = 1.05, 50
 SEEN_MARK = " (on training jets)"
 Table = dict[str, np.ndarray]
 
@@ -46,7 +48,7 @@ def evaluate(
         )
     table, keys, remarks = _score(taggers, data, any_jets, report)
     table["in_figures"], overlap, more_remarks = _choose_jets(taggers, table["label"], keys)
-    remarks += more_remarks + data.remarks_on_weights()
+    remarks += more_remarks + _remarks_on_sample(data, table["in_figures"], keys)
     used = {name: values[table["in_figures"]] for name, values in table.items()}
     titles = {name: name + SEEN_MARK * overlap[name]["on_training_jets"] for name in taggers}
     scores, labels, weights = (
@@ -55,6 +57,11 @@ def evaluate(
         used.get("weight"),
     )
     performance = performance_section(scores, labels, weights)
+    remarks += [
+        f"{name} gives the background the higher scores: its signal may have been the other class."
+        for name, title in titles.items()
+        if performance.numbers[title]["auc"] < 0.5 - 3 * performance.numbers[title]["auc_error"]
+    ]
     performance.text.extend([*notes, *remarks])
 
     # Only now that nothing can fail for the jets' sake is the folder made.
@@ -150,6 +157,28 @@ def _choose_jets(
                 f"of these {len(keys):,} jets, so {outcome}."
             )
     return fresh if leaves_out else filled, overlap, remarks
+
+
+def _remarks_on_sample(data: Labelled, used: Bool[np.ndarray, " jets"], keys: Keys) -> list[str]:
+    """What makes the figures of any tagger on these jets mean less than they seem to."""
+    counted = data.reweighted(1.0 * used)
+    remarks = counted.remarks_on_weights()
+    _, copies = np.unique(keys[used], return_counts=True)
+    if (factor := np.sqrt(np.sum(copies**2) / max(copies.sum(), 1))) > NOTABLE_FACTOR:
+        remarks.append(
+            f"{copies.sum() - len(copies):,} jets repeat others, "
+            f"so the true errors are about {factor:.2g} times those shown."
+        )
+    if min(map(np.sum, counted_jets(counted))) >= FEWEST_JETS_TO_COMPARE:
+        try:
+            difference = kinematic_difference(counted.without_negative_weights("absolute"))
+        except JaxtagError:  # a few weights outweigh the rest, as has been said
+            return remarks
+        if difference.is_significant():
+            remarks.append(
+                f"The test classes differ, which a tagger can profit from: {difference}."
+            )
+    return remarks
 
 
 def _by_name(numbers: Any, names: Mapping[str, str]) -> Any:

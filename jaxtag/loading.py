@@ -65,7 +65,13 @@ def _load(reader: Reader, share: float, folder: PathLike | None) -> list[Labelle
             spool.append(table.select(side))
             for name in ("label", "weight", "event"):
                 kept[name].append(own[name][side])
+    massless = [file.path for file, chunk in first if "mass" not in chunk.table.constituents]
+    if 0 < len(massless) < len(first):  # or masses alone would tell the files apart
+        print(
+            f"{massless[0]} has no masses, so the constituents of all the files are taken as massless"
+        )
     for spool in spools:
+        spool.has_masses = not massless
         spool.has_types = all(x.has_types for x in spools)
 
     parts = [{name: join_column(x) for name, x in kept.items()} for kept in columns]
@@ -81,8 +87,11 @@ def _load(reader: Reader, share: float, folder: PathLike | None) -> list[Labelle
         for spool, part in zip(spools, parts, strict=True)
     ]
     if any(len(np.unique(split.labels)) < 2 for split in splits):
+        events = len(np.unique(np.concatenate([part["event"] for part in parts])))
         raise JaxtagError(
             f"{files}: too few jets of one class to set {share:.0%} aside for validation"
+            + f": they are from only {events} events, which --ignore event would split up"
+            * (events < sum(map(len, spools)) / 10)
         )
     for split in splits if weighted else ():
         if not (np.bincount(split.labels, split.weights) > 0).all():

@@ -5,23 +5,19 @@ from typing import Literal, NamedTuple
 import jax
 import numpy as np
 
-from jaxtag.data.plausibility import typical_pt, why_not_jets
+from jaxtag.data.plausibility import apparent_radius, remark_on_radius, typical_pt, why_not_jets
 from jaxtag.data.spool import Spool
 from jaxtag.errors import JaxtagError
 from jaxtag.images import ETA_STEP, PHI_STEP
 from jaxtag.images.pixels import PHI_CELLS
 from jaxtag.inputs.particles import has_only_charges
 from jaxtag.jets import Jets
-from jaxtag.kinematics import host_axes, host_distances
+from jaxtag.kinematics import host_distances
 from jaxtag.particle_types import charge_sign
 from jaxtag.pdg_ids import are_pdg_ids
 
 USUAL_RADII = np.array([0.2, 0.4, 0.5, 0.6, 0.8, 1.0, 1.2, 1.5, 2.0])
-SMALLEST_RADIUS = 0.1
 JETS_TO_JUDGE = 4096
-# In towers, particle flow and particles alike, from R = 0.4 to 1.5 and from 20 GeV to 1.5 TeV,
-# 95% of the constituents lie within 0.87 R. The farthest are soft tracks that the field bent inwards.
-MOST_CONSTITUENTS, THEIR_REACH = 0.95, 0.87
 # Around the hardest constituent, the count within the first ΔR over that up to the second is 0.055
 # for towers, 0.125 for evenly spread points, and 0.3 to 1 for the particles of jets above 100 GeV.
 NEAR, FAR = 0.04, 0.12
@@ -54,6 +50,8 @@ class Typical(NamedTuple):
                     f"these rows are not jets: {cause}; to train on them even so, give a radius"
                 )
             radius = USUAL_RADII[np.abs(USUAL_RADII - apparent_radius(jets)).argmin()]
+        elif remark := remark_on_radius(jets, radius):
+            print(remark)
         return cls(typical_pt(jets), float(radius), types, are_on_the_grid(jets))
 
 
@@ -65,12 +63,6 @@ def spread_over(jets: Jets, most: int) -> Jets:
 
 def has_types(jets: Jets) -> bool:
     return jets.pid is not None and are_pdg_ids(np.asarray(jets.pid[jets.pt != 0]))
-
-
-def apparent_radius(jets: Jets) -> float:
-    """The jet radius, as the constituents' distances from their axes show it."""
-    distances = host_distances(jets, *host_axes(jets)[1:])[jets.pt != 0]
-    return max(float(np.quantile(distances, MOST_CONSTITUENTS) / THEIR_REACH), SMALLEST_RADIUS)
 
 
 def kind_of_constituent(jets: Jets) -> Constituents | None:

@@ -109,7 +109,13 @@ def test_inputs_that_rely_on_the_grid_refuse_jets_off_it(fat, pf):
 
 def test_jets_are_recognised_in_any_order_padding_frame_or_format(tagger, fat, scramble):
     vectors = {name: np.float32(x) for name, x in cartesian(fat.jets).items()}
-    for jets in (scramble(fat.jets), relative_to_axis(fat.jets), Jets.from_four_vectors(**vectors)):
+    truncated = jax.tree.map(lambda x: x[:, :8], fat.jets)
+    for jets in (
+        truncated,
+        scramble(fat.jets),
+        relative_to_axis(fat.jets),
+        Jets.from_four_vectors(**vectors),
+    ):
         found = tagger.seen_jets.recognises(seen.jet_keys(jets))
         assert found[:600].sum() >= 598
         assert not found[600:].any()
@@ -176,3 +182,28 @@ def test_whole_events_get_no_default_tagger(pf):
     with pytest.raises(jaxtag.JaxtagError, match="not jets"):
         jaxtag.default_tagger("pfn", events)
     assert jaxtag.default_tagger("pfn", events, radius=2.0).provenance["radius"] == 2
+
+
+def test_evaluating_says_what_flatters_every_tagger(tagger, fat, rng, tmp_path):
+    test = fat.select(np.arange(600, 1200))
+    harder = replace(test.jets, pt=test.jets.pt * np.float32(1 + 0.04 * test.labels)[:, None])
+    for index, (data, remark) in enumerate(
+        (
+            (
+                test.select(np.tile(np.arange(600), 4)),
+                "1,800 jets repeat others, so the true errors are about 2 times",
+            ),
+            (test.reweighted(np.where(np.arange(600) == 3, 1e9, 1)), "jets count as 1."),
+            (replace(test, labels=1 - test.labels), "its signal may have been the other class"),
+            (replace(test, jets=harder), "The test classes differ"),
+        )
+    ):
+        assert remark in " ".join(
+            jaxtag.evaluate({"top": tagger}, data, tmp_path / str(index))["remarks"]
+        )
+
+
+def test_a_radius_that_does_not_fit_the_jets_is_pointed_out(fat, capsys):
+    for radius in (1.5, 0.4):
+        jaxtag.default_tagger("bdt", fat.jets, radius)
+    assert capsys.readouterr().out.count("the radius given is") == 1

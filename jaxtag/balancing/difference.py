@@ -48,15 +48,18 @@ def kinematics_from(axes: Float[np.ndarray, "3 jets"]) -> Kinematics:
 
     What is left of such an η or pT measures the jet's shape, which is for the tagger to learn.
     """
-    pt, eta, phi = axes
+    pt, eta, _ = axes
     if (filled := pt > 0).any():
         low, high = np.quantile(pt[filled], [0.25, 0.75])
-        from_eta, from_phi = (np.quantile(np.abs(x[filled]), 0.75) for x in (eta, phi))
-        if from_eta < CENTRED_IN_ETA or max(from_eta, from_phi) < CENTRED_IN_BOTH:
-            eta = np.zeros_like(eta)
-        if NORMALISED_PT[0] < low <= high < NORMALISED_PT[1]:
-            pt = np.ones_like(pt)
+        eta = np.zeros_like(eta) if is_centred(axes[:, filled]) else eta
+        pt = np.ones_like(pt) if NORMALISED_PT[0] < low <= high < NORMALISED_PT[1] else pt
     return np.stack([pt, eta], axis=1)
+
+
+def is_centred(axes: Float[np.ndarray, "3 jets"]) -> bool:
+    """Whether these jets have been moved to η = 0, by their axes or their hardest constituents."""
+    from_eta, from_phi = np.quantile(np.abs(axes[1:]), 0.75, axis=1)
+    return bool(from_eta < CENTRED_IN_ETA or max(from_eta, from_phi) < CENTRED_IN_BOTH)
 
 
 def counted_jets(data: Labelled) -> tuple[Bool[np.ndarray, " jets"], Bool[np.ndarray, " jets"]]:

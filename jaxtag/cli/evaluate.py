@@ -36,7 +36,8 @@ def run(options: argparse.Namespace) -> None:
     reader, output = make_reader(options), options.output.expanduser()
     taggers: dict[str, Tagger] = {}
     for path in options.taggers:
-        name = path.stem
+        is_unique = [x.stem for x in options.taggers].count(path.stem) == 1
+        name = path.stem if is_unique and path.stem not in COLUMNS else str(path)
         while name in (*taggers, *COLUMNS):
             name += "′"
         taggers[name] = Tagger.load(path)

@@ -1,6 +1,8 @@
 """Compute substructure observables, with one row per jet in the order of the files."""
 
 import argparse
+from pathlib import Path
+from typing import Any
 
 from jaxtag.cli.output import add_output_argument
 from jaxtag.cli.per_jet import write_table
@@ -21,10 +23,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from jaxtag.data.plausibility import ROWS_TO_JUDGE, remark_on_radius
     from jaxtag.substructure.table import default_features, features
 
     names = [name for text in options.features or [] for name in text.split(",") if name]
-    write_table(
-        options,
-        lambda _, jets: features(jets, names or default_features(jets), radius=options.radius),
-    )
+    judged: set[Path] = set()
+
+    def compute(file: Any, jets: Any) -> dict[str, Any]:
+        table = features(jets, names or default_features(jets), radius=options.radius)
+        if file.path not in judged:
+            judged.add(file.path)
+            first = jets[:ROWS_TO_JUDGE]
+            if remark := remark_on_radius(first[first.pt.any(axis=1)], options.radius):
+                print(f"{file.path}: {remark}")
+        return table
+
+    write_table(options, compute)

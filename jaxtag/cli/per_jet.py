@@ -29,14 +29,24 @@ def write_table(
     check_format(options.output)
     output = prepare_output(options.output, inputs=[*options.files, *other_inputs])
     cache_compilations()
-    tables = []
+    tables, numberings = [], set()
     for file, chunk in make_reader(options):
         with concerning(file.path), counting_jets_from(file.jets_read - len(chunk)):
             table = compute(file, chunk.jets)
+        if "label" in chunk.columns:
+            numberings.add(tuple(file.classes or ()))
         tables.append(
             table | {name: chunk.columns[name] for name in COPIED if name in chunk.columns}
         )
 
+    if len(numberings) > 1:
+        print("Left out label, since the files number their classes differently")
+        tables = [{name: x for name, x in table.items() if name != "label"} for table in tables]
+    elif any(numberings):
+        print(
+            "The labels are",
+            ", ".join(f"{i} for {name}" for i, name in enumerate(numberings.pop())),
+        )
     shared = [name for name in tables[0] if all(name in table for table in tables)]
     if partial := sorted({name for table in tables for name in table} - set(shared)):
         print(f"Left out {', '.join(partial)}, which only some of the files have")

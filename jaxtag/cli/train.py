@@ -147,7 +147,14 @@ def run(options: argparse.Namespace) -> None:
         options.radius,
         mirror=options.mirror or "eta",
         towers=options.towers,
-    ).with_provenance(files=[path.name for path in reader.paths()])
+    ).with_provenance(
+        files=[path.name for path in reader.paths()],
+        **{
+            name: x
+            for name in ("signal_class", "background_class")
+            if (x := getattr(options, name))
+        },
+    )
     if is_bdt:
         tagger = replace(tagger, model=_chosen_bdt(options))
     print(
@@ -170,6 +177,7 @@ def run(options: argparse.Namespace) -> None:
             recipe=chosen_recipe(options, default_recipe(options.model, len(train.jets))),
             seeds=seeds,
             balance=options.balance,
+            any_jets=options.any_jets,
             checkpoint=checkpoint,
             report=report,
         )

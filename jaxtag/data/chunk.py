@@ -12,7 +12,7 @@ from jaxtag.column_names import CARTESIAN, TYPE_FLAGS
 from jaxtag.conversions import clear_padding, pad, require_few_enough
 from jaxtag.data.formats.source import Batch, Ragged
 from jaxtag.data.layout import Layout
-from jaxtag.data.options import ReadOptions
+from jaxtag.data.options import PER_JET, ReadOptions
 from jaxtag.data.table import JetTable
 from jaxtag.errors import BadJetError, JaxtagError
 from jaxtag.jets import Jets
@@ -73,7 +73,12 @@ def make_chunk(batch: Batch, layout: Layout, options: ReadOptions) -> tuple[Chun
     """And notes of the entries that were taken as padding."""
     for name, values in batch.items():
         if _values(values).dtype.kind not in "biuf":
-            raise JaxtagError(f"{name} must hold numbers, not {_values(values).dtype}")
+            advice = "".join(
+                f": save it as numbers, or pass --ignore {x}"
+                for x in PER_JET
+                if layout.per_jet.get(x) == name
+            )
+            raise JaxtagError(f"{name} must hold numbers, not {_values(values).dtype}{advice}")
     parts = _missing_as_padding(
         {ours: batch[theirs] for ours, theirs in layout.constituents.items()}
     )

@@ -25,6 +25,7 @@ from jaxtag.data.plausibility import (
     SURELY_GEV,
     SURELY_MEV,
     require_jets_in_rows,
+    require_one_unit,
     typical_pt,
     why_not_jets,
 )
@@ -141,6 +142,8 @@ class JetFile:
         first = chunk.select(filled & (np.cumsum(filled) <= ROWS_TO_JUDGE)).jets
         if not self.options.any_jets and (cause := why_not_jets(first)):
             raise JaxtagError(f"its rows are not jets: {cause}; {ANY_JETS}")
+        if not self.options.any_jets:
+            require_one_unit(first)
         pt = typical_pt(first) / (GEV_PER_MEV if self.options.mev else 1)  # as the file has it
         if self.options.mev and pt < SURELY_GEV:
             self.remarks.append(

@@ -65,6 +65,9 @@ def find_layout(source: Source, options: ReadOptions) -> Layout:
     flags = [name for name in source.per_jet if ONE_HOT.match(name)]
     if "label" in (*per_jet, *options.ignore):
         flags = []
+    # The signal of a pair is 1, in whichever order the file has them. Numbers that the user gives are the file's.
+    if len(flags) == 2 and not (options.signal or options.background):
+        flags.sort(key=lambda name: not BACKGROUND_CLASS.fullmatch(ONE_HOT.sub("", name)))
     classes = [ONE_HOT.sub("", name) for name in flags]
     if len(flags) == 1:
         marks_background = bool(BACKGROUND_CLASS.fullmatch(classes[0]))

@@ -14,6 +14,11 @@ SOFTEST_TYPICAL_PT = 5.0
 # Even pile-up in a jet of R = 2 lies nearer than this, and no jet's momenta cancel so far.
 WIDEST_TYPICAL_DISTANCE, LEAST_PT_SHARE = 1.5, 0.4
 FEWEST_ENTRIES = 20
+# In towers, particle flow and particles alike, from R = 0.4 to 1.5 and from 20 GeV to 1.5 TeV,
+# 95% of the constituents lie within 0.87 R. The farthest are soft tracks that the field bent inwards.
+MOST_CONSTITUENTS, THEIR_REACH = 0.95, 0.87
+SMALLEST_RADIUS, RADIUS_FACTOR = 0.1, 1.4
+HEAVIEST_PARTICLE = 50.0  # in GeV; a pion is heavier in MeV
 ANY_JETS = "--any-jets reads it as it is"
 
 
@@ -21,6 +26,37 @@ def typical_pt(jets: Jets) -> float:
     """The median of the jets' scalar sums, for jets that are not empty; NaN without any."""
     sums = np.sum(jets.pt, axis=1)
     return float(np.median(sums[sums > 0])) if sums.any() else np.nan
+
+
+def apparent_radius(jets: Jets) -> float:
+    """The jet radius, as the constituents' distances from their axes show it."""
+    distances = host_distances(jets, *host_axes(jets)[1:])[jets.pt != 0]
+    return max(float(np.quantile(distances, MOST_CONSTITUENTS) / THEIR_REACH), SMALLEST_RADIUS)
+
+
+def radius_margin(jets: Jets) -> float:
+    """The factor by which the `apparent_radius` of so many jets can be off."""
+    return RADIUS_FACTOR * (1 + 8 / len(jets))
+
+
+def remark_on_radius(jets: Jets, radius: float) -> str | None:
+    """If a radius that the user gave is plainly not that of these jets, none of which is empty."""
+    if np.count_nonzero(jets.pt) < 5 * FEWEST_ENTRIES:
+        return None
+    found, margin = apparent_radius(jets), radius_margin(jets)
+    if radius / margin <= found <= radius * margin:
+        return None
+    return f"WARNING: the radius given is {radius:g}, but these jets' constituents reach to about {found:.2g}."
+
+
+def require_one_unit(jets: Jets) -> None:
+    real = jets.pt > 0
+    heavy = jets.mass[real] > np.maximum(jets.pt[real], HEAVIEST_PARTICLE)
+    if heavy.sum() > max(FEWEST_ENTRIES, len(heavy) / 10):
+        raise JaxtagError(
+            f"{heavy.mean():.0%} of its constituents have a mass above both {HEAVIEST_PARTICLE:g} GeV and their pT: "
+            f"give the mass or energy in the unit of the momenta; {ANY_JETS}"
+        )
 
 
 def why_not_jets(jets: Jets) -> str | None:

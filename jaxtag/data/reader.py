@@ -92,7 +92,8 @@ class Reader:
         for file in labelled:
             if file.classes != labelled[0].classes:
                 raise JaxtagError(
-                    f"{labelled[0].path} and {file.path} have different classes: convert each with --signal-class first"
+                    f"{labelled[0].path} and {file.path} have different classes, or another order of them: "
+                    "convert each with --signal-class first"
                 )
         # Each class is normalised on its own, so only within one must weights be comparable.
         weighted = {file.path: "weight" in chunk.columns for file, chunk in first_chunks}

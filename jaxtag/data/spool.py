@@ -34,6 +34,8 @@ class Spool:
         self._jets = self._bytes = self.most_constituents = 0
         self.has_types = True
         """Whether every jet came with ``pid``."""
+        self.has_masses = True
+        """If this is set to False, all constituents are read back as massless."""
 
     def __len__(self) -> int:
         return self._jets
@@ -99,5 +101,5 @@ class Spool:
             self._file.fileno(), int(slab.sizes.sum()) * RECORD.itemsize, slab.offset
         )
         records = np.frombuffer(content, RECORD)
-        names = ("pt", "eta", "phi", "mass", *(("pid",) if self.has_types else ()))
+        names = ["pt", "eta", "phi", *["mass"] * self.has_masses, *["pid"] * self.has_types]
         return JetTable(slab.sizes, {name: records[name] for name in names})

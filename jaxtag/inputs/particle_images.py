@@ -74,10 +74,10 @@ class ParticleImageInputs(_Pixelated):
     def explain(self) -> str:
         kinds = f", each for the types {self._type_names()} in that order" if self.types else ""
         return (
-            f"Indexed [η, φ, channel], over ±{self.half_width:g} about the axis of the "
-            "summed momentum. The channels are "
+            f"Indexed [η, φ, channel], over ±{self.half_width:g} about {self._axis_name()}. "
+            "The channels are "
             f"the summed pT and then the number of particles{kinds}. A sum of x GeV is given as "
-            f"{in_units(self.scale, self.logarithmic)}.{self._explain_positions()}"
+            f"{in_units(self.scale, self.logarithmic)}.{self._explain_towers()}"
         )
 
 
@@ -105,5 +105,5 @@ class AlignedImageInputs(_Pixelated):
     def explain(self) -> str:
         return (
             f"Summed pT over ±{self.half_width:g}, indexed by the two aligned offsets. {ALIGNED_OFFSETS} "
-            f"A sum of x GeV is given as {in_units(self.scale, self.logarithmic)}.{self._explain_positions()}"
+            f"A sum of x GeV is given as {in_units(self.scale, self.logarithmic)}.{self._explain_towers()}"
         )

@@ -123,10 +123,13 @@ class FromParticles(Inputs):
         text = f"; the charge; and 1 or 0 for each of the types {self._type_names()}"
         return text if self.types else ""
 
-    def _explain_positions(self) -> str:
+    def _explain_towers(self) -> str:
         grid = f"{ETA_STEP:g} × {PHI_STEP:.6g}, with a corner at η = φ = 0"
-        snapping = f" Constituents first move to the centres of cells of {grid}." * self.towers
-        return snapping + " The axis's η is the constituents' pT-weighted mean." * self.centroid
+        return f" Constituents first move to the centres of cells of {grid}." * self.towers
+
+    def _axis_name(self) -> str:
+        axis = "the axis of the summed momentum"
+        return f"{axis} in φ, and the pT-weighted mean in η" if self.centroid else axis
 
     def _width(self, most_constituents: int) -> int:
         return max(most_constituents + -most_constituents % WIDTH_STEP, WIDTH_STEP)

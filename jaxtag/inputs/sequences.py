@@ -46,6 +46,6 @@ class SequenceInputs(FromParticles):
         return (
             "Constituents by falling pT, then rows of zeros. The features are a pT of x GeV as "
             f"{in_units(self.scale, self.logarithmic)}; "
-            "Δη and Δφ from the axis of the summed momentum, over "
-            f"{self.angle_scale:g}{self._explain_type_columns()}.{self._explain_positions()}"
+            f"Δη and Δφ from {self._axis_name()}, over "
+            f"{self.angle_scale:g}{self._explain_type_columns()}.{self._explain_towers()}"
         )

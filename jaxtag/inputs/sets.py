@@ -53,8 +53,8 @@ class SetInputs(FromParticles):
     def explain(self) -> str:
         return (
             "Constituents in any order, with rows of zeros as padding. The features are the share of the "
-            "summed pT; Δη and Δφ from the axis of the summed momentum; "
+            f"summed pT; Δη and Δφ from {self._axis_name()}; "
             f"log(pT / {self.scale:g} GeV + {SOFTEST:g}); the two aligned offsets and the distance d from "
             f"the axis, each over {self.angle_scale:g}; log(d / {self.angle_scale:g} + {NEAREST:g})"
-            f"{self._explain_type_columns()}. {ALIGNED_OFFSETS}{self._explain_positions()}"
+            f"{self._explain_type_columns()}. {ALIGNED_OFFSETS}{self._explain_towers()}"
         )

@@ -7,12 +7,13 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxtag import typical
+from jaxtag.data.plausibility import apparent_radius, radius_margin
 from jaxtag.errors import UnlikeJetsError
 from jaxtag.jets import Jets
 from jaxtag.kinematics import host_pt
 
 JETS_TO_JUDGE, FEWEST_LATER_JETS, FEWEST_CONSTITUENTS = 256, 100, 100
-UNIT_FACTOR, RADIUS_FACTOR, PT_MARGIN = 50.0, 1.4, 1.05
+UNIT_FACTOR, PT_MARGIN = 50.0, 1.05
 STRAY_SHARE = 0.0005  # of the training jets, at each end of their range of pT
 ALL_CHARGED, PARTLY_CHARGED = 0.99, 0.85
 
@@ -40,7 +41,7 @@ class Domain:
         shares = [x for jets in classes if (x := typical.charged_share(jets)) is not None]
         return cls(
             [float(f"{x:.4g}") for x in (low, np.median(pt), high)],
-            sorted(round(typical.apparent_radius(jets), 3) for jets in classes),
+            sorted(round(apparent_radius(jets), 3) for jets in classes),
             kinds.pop() if len(kinds) == 1 else None,
             # Where one class is all tracks, or has few constituents, any share is possible.
             round(max(shares), 3)
@@ -68,7 +69,7 @@ class Domain:
         if np.count_nonzero(jets.pt) < FEWEST_CONSTITUENTS:
             return None
         if self.radius is not None:
-            found, margin = typical.apparent_radius(jets), RADIUS_FACTOR * (1 + 8 / len(jets))
+            found, margin = apparent_radius(jets), radius_margin(jets)
             if not self.radius[0] / margin <= found <= self.radius[-1] * margin:
                 return f"their radius is about R = {found:.2g}, and that of the training jets {self.radius[-1]:.2g}"
         kind = typical.kind_of_constituent(jets)

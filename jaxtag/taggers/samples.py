@@ -13,10 +13,11 @@ from jaxtag.balancing.balance import NoOverlapError
 from jaxtag.balancing.difference import FEWEST_JETS, Kinematics, counted_jets, kinematics_from
 from jaxtag.data.plausibility import ROWS_TO_JUDGE, why_not_jets
 from jaxtag.data.table import JetTable
-from jaxtag.errors import JaxtagError, concerning, counting_jets_from
+from jaxtag.errors import JaxtagError, UnlikeJetsError, concerning, counting_jets_from
 from jaxtag.jets import Jets
 from jaxtag.kinematics import host_axes
 from jaxtag.labelled import Labelled, in_blocks
+from jaxtag.taggers.artefacts import incomparable, suspicious
 from jaxtag.taggers.domain import Domain
 from jaxtag.taggers.seen import Keys, SeenJets, enough_are_fresh, jet_keys
 
@@ -34,8 +35,8 @@ class Sample:
     keys: Keys
     checksum: int
     """Of the constituents themselves, and so the same on every device."""
-    classes: list[Jets]
-    """Some jets of each class."""
+    filled_classes: list[Jets]
+    """Some jets of the signal and of the background, none of them empty."""
 
     @classmethod
     def of(cls, data: Labelled) -> "Sample":
@@ -51,7 +52,10 @@ class Sample:
             for column in jax.tree.leaves(jets):
                 checksum = zlib.crc32(np.ascontiguousarray(column).data, checksum)
             pieces.append([JetTable.from_jets(jets[np.isin(rows, x)]) for x in shown])
-        classes = [JetTable.concatenate(x, {}).to_jets() for x in zip(*pieces, strict=True)]
+        classes = [
+            typical.spread_over(JetTable.concatenate(x, {}).to_jets(), JETS_TO_JUDGE)
+            for x in zip(*pieces, strict=True)
+        ]
         all_axes = np.hstack(axes)
         return cls(
             data, all_axes[0], kinematics_from(all_axes), np.concatenate(keys), checksum, classes
@@ -65,8 +69,9 @@ class Sample:
         self.data = self.data.reweighted(1.0 * ~jets)
 
     def domain(self, *, uses_tower_grid: bool) -> Domain:
-        classes = [typical.spread_over(jets, JETS_TO_JUDGE) for jets in self.classes]
-        return Domain.of(self.pt[self.counted], classes, uses_tower_grid=uses_tower_grid)
+        return Domain.of(
+            self.pt[self.counted], self.filled_classes, uses_tower_grid=uses_tower_grid
+        )
 
 
 def _require_usable_weights(data: Labelled) -> None:
@@ -79,6 +84,7 @@ def prepare(
     validation: Labelled | None,
     *,
     balance: bool,
+    any_jets: bool = False,
     seen_before: SeenJets | None = None,
 ) -> tuple[Sample, Sample | None, list[str]]:
     """The two samples, with the weights to train with, and remarks on all that was found or changed."""
@@ -89,7 +95,9 @@ def prepare(
             samples[name] = sample = Sample.of(data)
             remarks += _leave_out_empty_jets(sample, name)
     training, held_out = samples["training"], samples.get("validation")
-    remarks += _remarks_on(training)
+    remarks += (
+        [] if any_jets else _compare(training, held_out)
+    ) + training.data.remarks_on_weights()
     if held_out:
         remarks += _leave_out_training_jets(training, held_out, seen_before)
     if balance:
@@ -106,20 +114,20 @@ def _leave_out_empty_jets(sample: Sample, name: str) -> list[str]:
     return [f"{empty.sum():,} {name} jets have no constituents, and are left out."]
 
 
-def _remarks_on(training: Sample) -> list[str]:
-    remarks = []
-    signal, background = (
-        typical.kind_of_constituent(typical.spread_over(x, JETS_TO_JUDGE)) for x in training.classes
-    )
-    if signal and background and signal != background:
-        remarks.append(
-            f"The signal seems to be made of {signal} and the background of {background}, which a tagger will learn."
+def _compare(training: Sample, validation: Sample | None) -> list[str]:
+    """Refuse classes, or validation jets, that are of different kinds; and remark on lesser doubts."""
+    cause = incomparable(*training.filled_classes)
+    if validation and not cause:
+        domain = training.domain(uses_tower_grid=False)
+        found = next(filter(None, map(domain.mismatch, validation.filled_classes)), None)
+        cause = found and f"the validation jets are unlike the training jets: {found}"
+    if cause:
+        raise UnlikeJetsError(
+            f"{cause}. To train even so, pass --any-jets (in Python, any_jets=True)"
         )
-    for jets in training.classes:
-        if cause := why_not_jets(jets[:ROWS_TO_JUDGE]):
-            remarks.append(f"The training rows do not look like jets: {cause}.")
-            break
-    return remarks + training.data.remarks_on_weights()
+    causes = filter(None, (why_not_jets(x[:ROWS_TO_JUDGE]) for x in training.filled_classes))
+    remarks = [f"The training rows do not look like jets: {x}." for x in causes][:1]
+    return remarks + suspicious(*training.filled_classes)
 
 
 def _leave_out_training_jets(
@@ -165,6 +173,8 @@ def _balance(training: Sample, validation: Sample | None) -> list[str]:
     return [
         f"Signal and background differ: {before}.",
         f"Weights balance them in pT and η, which leaves an AUC of {after.auc}; {NO_BALANCE} turns that off.",
+        *["WARNING: that is still a clear difference, which the tagger can learn."]
+        * after.is_significant(),
         *[f"{beyond:,} training jets lie beyond the other class's range, and are left out."]
         * bool(beyond),
     ]

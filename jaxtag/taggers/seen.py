@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int, UInt64
 
-from jaxtag.jets import Jets
+from jaxtag.jets import MAX_ETA, Jets
 
 MOST_KEYS = 2**16  # half a megabyte
-FEW_CONSTITUENTS = 5
 # Of each class, for figures without the seen jets. A smaller share may be seen jets whose keys have changed.
 FEWEST_FRESH_JETS, LEAST_FRESH_SHARE = 20, 0.02
 # Keys are written to tagger files: changing any of these, or `jet_keys`, needs a new format version.
-COARSE_BITS, FINE_BITS = 15, 4  # dropped from a float32
+HARDEST = 4
+COARSE_BITS, FINE_BITS = 12, 4  # dropped from a float32
 OFF_ROUND_NUMBERS = 0x2AAB  # so that values stored in half precision lie on no edge of the rounding
 ETA_STEPS = 499.7
 ONE = np.uint64(1)
@@ -21,27 +21,24 @@ Keys = UInt64[np.ndarray, " jets"]
 
 
 def jet_keys(jets: Jets) -> Keys:
-    """A number for each jet, from its constituents' pT to 0.4% and their span in η; 0 for an empty jet.
+    """A number for each jet, from the pT of its hardest constituents and their span in η; 0 for an empty jet.
 
-    It does not change with the constituents' order, the padding, or a shift or mirror of the jet.
-    The rounding of another file format changes it for under one jet in a thousand.
+    It does not change with the constituents' order, the padding, cuts on softer constituents, or a
+    shift or mirror of the jet. Another format's rounding changes it for about one jet in a thousand.
     """
-    pt = np.asarray(jets.pt, np.float32)
+    pt, eta = (np.asarray(x, np.float32) for x in (jets.pt, jets.eta))
+    if pt.shape[1] > HARDEST:
+        slots = np.argpartition(-pt, HARDEST - 1, axis=1)[:, :HARDEST]
+        pt, eta = (np.take_along_axis(x, slots, axis=1) for x in (pt, eta))
     real = pt != 0
-    counts = np.count_nonzero(real, axis=1)
-    keys, filled = np.zeros(len(pt), np.uint64), counts > 0
-    if not filled.any():
-        return keys
-    counts = counts[filled]
-    starts, eta = np.cumsum(counts) - counts, np.asarray(jets.eta)[real]
-    # Few constituents need more digits to tell their jets apart.
-    dropped = np.repeat(np.where(counts < FEW_CONSTITUENTS, FINE_BITS, COARSE_BITS), counts)
-    rounded = (pt[real].view(np.int32) + OFF_ROUND_NUMBERS) >> dropped
-    span = np.maximum.reduceat(eta, starts) - np.minimum.reduceat(eta, starts)
-    keys[filled] = _mixed(
-        np.add.reduceat(_mixed(rounded), starts) + np.rint(span * ETA_STEPS).astype(np.uint64)
+    count = real.sum(axis=1, keepdims=True)
+    # One or two constituents need more digits to tell their jets apart.
+    rounded = (pt.view(np.int32) + OFF_ROUND_NUMBERS) >> np.where(count < 3, FINE_BITS, COARSE_BITS)
+    span = eta.max(axis=1, where=real, initial=-MAX_ETA) - eta.min(
+        axis=1, where=real, initial=MAX_ETA
     )
-    return keys
+    steps = np.rint(span.clip(0) * ETA_STEPS).astype(np.uint64)
+    return _mixed((_mixed(rounded) * real).sum(axis=1) + steps)
 
 
 def _mixed(values: np.ndarray) -> Keys:

@@ -96,6 +96,7 @@ class Tagger:
         recipe: training.Recipe = training.Recipe(),
         seed: int = 0,
         balance: bool = True,
+        any_jets: bool = False,
         checkpoint: PathLike | None = None,
         report: Report = silent,
     ) -> "Tagger":
@@ -103,7 +104,9 @@ class Tagger:
 
         With ``balance``, classes that differ significantly in pT or η are weighted to be alike in
         them. That, and any jets that are left out, is printed and kept under ``remarks`` in the
-        provenance. Only networks need ``validation``, to choose the epoch, and use ``recipe`` and
+        provenance. Classes of different kinds of jet are refused, unless ``any_jets``.
+
+        Only networks need ``validation``, to choose the epoch, and use ``recipe`` and
         ``checkpoint``.
         """
         return self.fit_seeds(
@@ -112,6 +115,7 @@ class Tagger:
             recipe=recipe,
             seeds=[seed],
             balance=balance,
+            any_jets=any_jets,
             checkpoint=checkpoint,
             report=report,
         )[0]
@@ -124,6 +128,7 @@ class Tagger:
         recipe: training.Recipe = training.Recipe(),
         seeds: Sequence[int],
         balance: bool = True,
+        any_jets: bool = False,
         checkpoint: PathLike | None = None,
         report: Report = silent,
     ) -> list["Tagger"]:
@@ -134,7 +139,9 @@ class Tagger:
         elif validation is None:
             raise JaxtagError("a network needs validation jets, to choose its best epoch")
         earlier = None if self.weights is None else self.seen_jets
-        sample, held_out, remarks = prepare(train, validation, balance=balance, seen_before=earlier)
+        sample, held_out, remarks = prepare(
+            train, validation, balance=balance, any_jets=any_jets, seen_before=earlier
+        )
         for remark in remarks:
             print(remark, flush=True)
         # The validation jets choose a network's epoch, and the best of several seeds.
@@ -146,6 +153,14 @@ class Tagger:
 
         if is_bdt:
             taggers = base._grow_trees(sample.data, seeds, report)
+            if self.weights is not None and held_out:
+                starting_loss = self._loss_on(held_out.data)
+                for index, tagger in enumerate(taggers):
+                    if tagger._loss_on(held_out.data) >= starting_loss:
+                        print(
+                            "The new trees do not lower the validation loss, so the starting ones are kept."
+                        )
+                        taggers[index] = replace(tagger, weights=self.weights)
         else:
             assert held_out is not None
             path = Path(checkpoint) if checkpoint else None
@@ -175,6 +190,12 @@ class Tagger:
             forest, record = self.model.fit(rows, start=self.weights, seed=seed, report=report)
             taggers.append(replace(self, weights=forest).with_provenance(seed=seed, **record))
         return taggers
+
+    def _loss_on(self, data: Labelled) -> float:
+        scores, _ = self.score_and_count(data.jets)
+        right = np.nan_to_num(np.where(np.asarray(data.labels) == 1, scores, 1 - scores), nan=0.5)
+        weights = data.without_negative_weights("absolute").loss_weights()
+        return float(np.average(-np.log(right.clip(CONSTANT)), weights=weights))
 
     def _train_networks(
         self,

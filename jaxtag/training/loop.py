@@ -127,6 +127,7 @@ def fit(
     losses = np.zeros((0, 2, len(seeds)))  # by epoch; for training and validation; by seed
     if saved and (resumed := saved.resume((state, best))):
         (state, best), losses = resumed
+        print(f"Resuming from {checkpoint}, after epoch {len(losses)}", flush=True)
     state = replicate(mesh, jax.tree.map(jax.numpy.array, state))
 
     report(len(losses), recipe.epochs, "epochs")

@@ -211,3 +211,20 @@ def test_event_numbers_of_any_integer_types_stay_distinct(clean, tmp_path):
         jaxtag.load_labelled(Reader(paths)).events,
     ):
         assert events.tolist() == expected.tolist()
+
+
+def test_a_pair_of_flags_gives_the_signal_1_in_either_order(clean, read):
+    label = clean.pop("label")
+    flags = {"label_top": label, "label_qcd": 1 - label}
+    for columns in (flags, dict(reversed(flags.items()))):
+        np.testing.assert_array_equal(read(clean | columns).columns["label"], label)
+
+
+def test_masses_cannot_tell_files_apart_or_have_their_own_unit(clean, read, tmp_path):
+    with pytest.raises(JaxtagError, match="in the unit of the momenta"):
+        read(clean | {"mass": 1000 * clean["mass"]})
+    np.savez(tmp_path / "a.npz", **clean)
+    np.savez(tmp_path / "b.npz", **renamed(clean, mass="unread"))
+    for names, has_masses in (("aa", True), ("ab", False)):
+        data = jaxtag.load_labelled(Reader([tmp_path / f"{x}.npz" for x in names]))
+        assert next(data.jets.blocks(200))[1].mass.any() == has_masses

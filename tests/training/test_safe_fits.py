@@ -11,6 +11,7 @@ import xgboost
 from jaxtag import JaxtagError, Jets, Labelled, Tagger, default_tagger
 from jaxtag.bdt import GradientBoosting, XGBoost
 from jaxtag.bdt.forest import Rows
+from jaxtag.data import JetTable
 from jaxtag.inputs import FeatureInputs, ImageInputs
 from jaxtag.kinematics import host_pt
 from jaxtag.models import PFN, Step
@@ -116,6 +117,44 @@ def test_going_on_leaves_earlier_training_jets_out_of_the_validation(fat, traine
     assert not any("validation jets" in x for x in remarks)
 
 
+def only_for_signal(data, **columns):
+    signal = data.labels[:, None] == 1
+    changes = {name: np.where(signal, x, getattr(data.jets, name)) for name, x in columns.items()}
+    return Labelled(replace(data.jets, **changes), data.labels)
+
+
+def test_traits_of_one_classs_files_are_named(pf):
+    jets, data = pf.jets, replace(pf, labels=np.arange(600) % 2)
+    assert BDT.fit(data).provenance["remarks"] == []
+    for columns, trait in (
+        ({"mass": 0 * jets.mass}, "massless constituents"),
+        ({"pt": jets.pt * (jets.pt > 2)}, "no constituent below 2 GeV"),
+        ({"pt": jets.pt * (np.arange(jets.pt.shape[1]) < 20)}, "at most 20 constituents"),
+        ({"pt": jets.pt * ~np.isin(jets.pid, (22, 130))}, "no neutral constituents"),
+        ({"pid": np.abs(jets.pid)}, "no negative particle ids"),
+    ):
+        remarks = BDT.fit(only_for_signal(data, **columns), balance=False).provenance["remarks"]
+        assert f"only the signal has {trait}" in " ".join(remarks)
+
+
+def test_classes_and_validation_jets_of_different_kinds_are_refused(fat, pf):
+    towers, particles = (JetTable.from_jets(replace(x.jets[:600], pid=None)) for x in (fat, pf))
+    mixed = Labelled(
+        JetTable.concatenate([towers, particles], {}).to_jets(), np.repeat([1, 0], 600)
+    )
+    centred = only_for_signal(
+        pf, eta=pf.jets.eta - pf.jets.eta[:, :1], phi=pf.jets.phi - pf.jets.phi[:, :1]
+    )
+    for splits, cause in (
+        ([mixed], "signal is made of towers"),
+        ([centred], "only the signal is given relative"),
+        ([fat, pf], "validation jets are unlike"),
+    ):
+        with pytest.raises(JaxtagError, match=f"{cause}.*--any-jets"):
+            BDT.fit(*splits)
+    assert BDT.fit(mixed, balance=False, any_jets=True).weights is not None
+
+
 def test_empty_and_repeated_jets_have_no_weight(fat):
     train, fresh = fat.select(np.arange(600)), fat.select(np.arange(600, 900))
     hollow = replace(fat.jets[:700], pt=fat.jets.pt[:700] * (np.arange(700) < 600)[:, None])
@@ -146,7 +185,9 @@ def test_a_network_goes_on_from_its_weights(trained, splits):
     assert (again.provenance["seed"], len(again.provenance["train_loss"])) == (1, 1)
 
 
-def test_epochs_that_do_harm_leave_the_starting_weights(trained, splits):
+@pytest.mark.parametrize("is_bdt", [False, True])
+def test_training_that_does_harm_leaves_the_starting_weights(trained, splits, is_bdt):
+    trained = BDT.fit(*splits) if is_bdt else trained
     flipped = replace(splits[0], labels=1 - splits[0].labels)
     harmed = trained.fit(flipped, splits[1], recipe=RECIPE)
     jax.tree.map(np.testing.assert_array_equal, harmed.weights, trained.weights)
