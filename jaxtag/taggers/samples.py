@@ -88,16 +88,16 @@ def prepare(
     seen_before: SeenJets | None = None,
 ) -> tuple[Sample, Sample | None, list[str]]:
     """The two samples, with the weights to train with, and remarks on all that was found or changed."""
-    train.loss_weights()
+    train.loss_weights()  # refuses negative weights before the jets are read
     samples, remarks = {}, []
     for name, data in ("training", train), ("validation", validation):
         if data is not None:
             samples[name] = sample = Sample.of(data)
             remarks += _leave_out_empty_jets(sample, name)
     training, held_out = samples["training"], samples.get("validation")
-    remarks += (
-        [] if any_jets else _compare(training, held_out)
-    ) + training.data.remarks_on_weights()
+    if not any_jets:
+        remarks += _compare(training, held_out)
+    remarks += training.data.remarks_on_weights()
     if held_out:
         remarks += _leave_out_training_jets(training, held_out, seen_before)
     if balance:
