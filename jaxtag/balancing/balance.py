@@ -12,9 +12,9 @@ from jaxtag.labelled import Labelled
 
 QUANTILES = np.linspace(0, 1, 201)
 PT_BUMPS, ETA_BUMPS = 6, 9
-INVERSE_PENALTY = (
-    100.0  # a stronger penalty leaves part of a steep difference for a tagger to learn
-)
+# Tall bumps need small coefficients, which weakens the regression's penalty a hundredfold. At full
+# strength it leaves part of a steep difference for a tagger to learn.
+BUMP_HEIGHT = 10.0
 JETS_PER_PASS = 2**16
 # More than these beyond the other mixture's range are not chance.
 STRAY_SHARE, STRAY_JETS = 0.005, 10
@@ -53,7 +53,7 @@ class Balance:
         points, labels, weights = points[inside], labels[inside], weights[inside]
         weights = weights * len(labels) / 2 / np.bincount(labels, weights)[labels]
         quantiles = np.quantile(points, QUANTILES, axis=0)
-        regression = LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky").fit(
+        regression = LogisticRegression(solver="newton-cholesky").fit(
             _bumps(points, quantiles), labels, sample_weight=weights
         )
         return cls(quantiles, regression, limits)
@@ -101,4 +101,4 @@ def _bumps(
         ).clip(0)
         for i, count in enumerate((PT_BUMPS, ETA_BUMPS))
     )
-    return (pt[:, :, None] * eta[:, None]).reshape(len(points), -1)
+    return BUMP_HEIGHT * (pt[:, :, None] * eta[:, None]).reshape(len(points), -1)
