@@ -1,5 +1,6 @@
 """Real jets written in each format that jaxtag reads. The tests use these too."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -38,11 +39,8 @@ def write_hdf5(path: Path, data: jaxtag.Labelled) -> None:
 
 
 def write_own(path: Path, data: jaxtag.Labelled) -> None:
-    real = data.jets.pt > 0
-    constituents = {name: x[real] for name, x in polar(data.jets).items()}
-    jaxtag.data.write_jets(
-        path, jaxtag.data.JetTable(real.sum(axis=1), constituents, {"label": data.labels})
-    )
+    table = jaxtag.data.JetTable.from_jets(data.jets)
+    jaxtag.data.write_jets(path, replace(table, columns={"label": data.labels}))
 
 
 def write_top_reference(path: Path, data: jaxtag.Labelled, layout: str = "table") -> None:

@@ -9,7 +9,7 @@ from experiments import cwola_figures as figures
 from experiments.cwola_presets import PAIRS
 from experiments.cwola_run import CHANNELS, TRAININGS, Run
 from jaxtag.inputs.features import QUARK_GLUON
-from jaxtag.metrics import Estimate, mean_of
+from jaxtag.metrics import Estimate, effective_count, mean_of
 from jaxtag.mixtures import jet_kinematics, kinematic_difference
 from jaxtag.report import Section
 from jaxtag.report.labels import axis_label
@@ -129,10 +129,7 @@ def kinematics_section(run: Run) -> Section:
             process: treated.labels == label
             for process, label in zip(CHANNELS, (1, 0), strict=True)
         }
-        effective = sum(
-            treated.weights[side].sum() ** 2 / (treated.weights[side] ** 2).sum()
-            for side in sides.values()
-        )
+        effective = sum(effective_count(treated.weights[side]) for side in sides.values())
         fractions = run.fractions(TRAININGS[kind])
         numbers[kind] = difference.auc.numbers("auc") | {
             "pt_gap": difference.pt,

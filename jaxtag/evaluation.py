@@ -8,10 +8,16 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxtag.balancing.difference import counted_jets, kinematic_difference
+from jaxtag.balancing.difference import (
+    Kinematics,
+    counted_jets,
+    kinematic_difference,
+    kinematics_from,
+)
 from jaxtag.data.columns import write_columns
 from jaxtag.errors import JaxtagError, concerning, counting_jets_from
 from jaxtag.files import PathLike
+from jaxtag.kinematics import host_axes
 from jaxtag.labelled import Labelled, in_blocks
 from jaxtag.metrics import signal_mask
 from jaxtag.progress import Report, silent
@@ -32,7 +38,6 @@ def evaluate(
     data: Labelled,
     folder: PathLike,
     *,
-    notes: tuple[str, ...] = (),
     any_jets: bool = False,
     report: Report = silent,
 ) -> dict[str, Any]:
@@ -46,9 +51,9 @@ def evaluate(
         raise JaxtagError(
             f"{taken.pop()!r} is the name of a column of the scores: give the tagger another"
         )
-    table, keys, remarks = _score(taggers, data, any_jets, report)
+    table, keys, kinematics, remarks = _score(taggers, data, any_jets, report)
     table["in_figures"], overlap, more_remarks = _choose_jets(taggers, table["label"], keys)
-    remarks += more_remarks + _remarks_on_sample(data, table["in_figures"], keys)
+    remarks += more_remarks + _remarks_on_sample(data, table["in_figures"], keys, kinematics)
     used = {name: values[table["in_figures"]] for name, values in table.items()}
     titles = {name: name + SEEN_MARK * overlap[name]["on_training_jets"] for name in taggers}
     scores, labels, weights = (
@@ -62,7 +67,7 @@ def evaluate(
         for name, title in titles.items()
         if performance.numbers[title]["auc"] < 0.5 - 3 * performance.numbers[title]["auc_error"]
     ]
-    performance.text.extend([*notes, *remarks])
+    performance.text.extend(remarks)
 
     # Only now that nothing can fail for the jets' sake is the folder made.
     settings = {
@@ -91,15 +96,16 @@ def evaluate(
 
 def _score(
     taggers: Mapping[str, Tagger], data: Labelled, any_jets: bool, report: Report
-) -> tuple[Table, Keys, list[str]]:
-    """Every jet's scores, pT, mass, label and weight; its key; and remarks on the jets."""
+) -> tuple[Table, Keys, Kinematics, list[str]]:
+    """Every jet's scores, pT, mass, label and weight; its key; its pT and η; and remarks on the jets."""
     signal = signal_mask(data.labels, len(data.jets))
     checks = {name: DomainCheck(x.domain, any_jets=any_jets) for name, x in taggers.items()}
-    blocks, keys, unseen = [], [], dict.fromkeys(taggers, 0)
+    blocks, keys, axes, unseen = [], [], [], dict.fromkeys(taggers, 0)
     for rows, jets in in_blocks(data.jets):
         with counting_jets_from(int(rows[0])):
             blocks.append(features(jets, ("pt", "m"), radius=1.0))
         keys.append(jet_keys(jets))
+        axes.append(host_axes(jets))
         classes = jets[signal[rows]], jets[~signal[rows]]  # either alone may be of another kind
         for name, tagger in taggers.items():
             with concerning(name):
@@ -116,7 +122,7 @@ def _score(
     remarks += [
         f"{n:,} constituents lie outside what {name} sees." for name, n in unseen.items() if n
     ]
-    return table, np.concatenate(keys), remarks
+    return table, np.concatenate(keys), kinematics_from(np.hstack(axes)), remarks
 
 
 def _choose_jets(
@@ -159,7 +165,9 @@ def _choose_jets(
     return fresh if leaves_out else filled, overlap, remarks
 
 
-def _remarks_on_sample(data: Labelled, used: Bool[np.ndarray, " jets"], keys: Keys) -> list[str]:
+def _remarks_on_sample(
+    data: Labelled, used: Bool[np.ndarray, " jets"], keys: Keys, kinematics: Kinematics
+) -> list[str]:
     """What makes the figures of any tagger on these jets mean less than they seem to."""
     counted = data.reweighted(1.0 * used)
     remarks = counted.remarks_on_weights()
@@ -171,7 +179,9 @@ def _remarks_on_sample(data: Labelled, used: Bool[np.ndarray, " jets"], keys: Ke
         )
     if min(map(np.sum, counted_jets(counted))) >= FEWEST_JETS_TO_COMPARE:
         try:
-            difference = kinematic_difference(counted.without_negative_weights("absolute"))
+            difference = kinematic_difference(
+                counted.without_negative_weights("absolute"), kinematics
+            )
         except JaxtagError:  # a few weights outweigh the rest, as has been said
             return remarks
         if difference.is_significant():

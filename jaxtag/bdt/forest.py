@@ -62,15 +62,21 @@ class Booster(ABC):
             rows = rows._replace(log_odds=self.log_odds(start, rows.table))
         forest, record = self.grow(rows, seed, report)
         forest = forest if start is None else _joined(start, forest)
-        some = slice(None, None, len(rows.labels) // JETS_TO_JUDGE + 1)
-        margins = self.log_odds(forest, rows.table[some]) * (2 * rows.labels[some] - 1)
-        weights = None if rows.weights is None else rows.weights[some]
-        if not (loss := np.average(np.logaddexp(0, -margins), weights=weights)) < HIGHEST_LOSS:
+        if (
+            not (loss := self.loss(forest, rows, stride=len(rows.labels) // JETS_TO_JUDGE + 1))
+            < HIGHEST_LOSS
+        ):
             raise JaxtagError(
                 f"the training diverged: its loss rose to {loss:.3g}, from {np.log(2):.3g} by chance: "
                 f"lower the learning rate, now {self.learning_rate:g}"
             )
         return forest, record
+
+    def loss(self, forest: Forest, rows: Rows, stride: int = 1) -> float:
+        """The mean cross entropy, of every ``stride``-th row."""
+        margins = self.log_odds(forest, rows.table[::stride]) * (2 * rows.labels[::stride] - 1)
+        weights = None if rows.weights is None else rows.weights[::stride]
+        return float(np.average(np.logaddexp(0, -margins), weights=weights))
 
     def log_odds(
         self, forest: Forest, table: Float[np.ndarray, "jets features"]

@@ -33,8 +33,7 @@ def run(options: argparse.Namespace) -> None:
         table = features(jets, names or default_features(jets), radius=options.radius)
         if file.path not in judged:
             judged.add(file.path)
-            first = jets[:ROWS_TO_JUDGE]
-            if remark := remark_on_radius(first[first.pt.any(axis=1)], options.radius):
+            if remark := remark_on_radius(jets[:ROWS_TO_JUDGE], options.radius):
                 print(f"{file.path}: {remark}")
         return table
 

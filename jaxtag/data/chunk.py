@@ -199,9 +199,8 @@ def _to_jets(parts: dict[str, np.ndarray], mev: bool) -> Jets:
     }
     types = {name: parts[name] for name in ("pid", "charge", *TYPE_FLAGS) if name in parts}
     for name, values in types.items():
-        if "pt" in parts and (
-            values.dtype.kind == "f" or "charge" in types
-        ):  # padding may hold anything
+        # Padding may hold anything, which must not pass for a bad id or a wrong charge.
+        if "pt" in parts and (values.dtype.kind == "f" or "charge" in types):
             types[name] = np.where(parts["pt"] == 0, 0, values)
     columns |= {name: parts[name] for name in ("eta", "phi") if name in parts} | {
         "pid": pdg_ids(types)
@@ -263,11 +262,15 @@ def _per_jet(batch: Batch, layout: Layout, check_labels: bool) -> dict[str, np.n
     return columns
 
 
+def _not_whole(values: Float[np.ndarray, " jets"], limit: int) -> Bool[np.ndarray, " jets"]:
+    return ~(np.abs(values) < limit) | (values != np.floor(values))
+
+
 def _event_numbers(event: np.ndarray) -> Int[np.ndarray, " jets"]:
     """As integers, which unlike floats can join those of any other file exactly."""
     if event.dtype.kind != "f":
         return event
-    if (wrong := ~(np.abs(event) < 2**63) | (event != np.floor(event))).any():
+    if (wrong := _not_whole(event, 2**63)).any():
         raise BadJetError(
             int(wrong.argmax()),
             f"its event number is {event[wrong.argmax()]}: --ignore event leaves them out",
@@ -284,10 +287,7 @@ def _class_numbers(label: np.ndarray) -> Int[np.ndarray, " jets"]:
                 int(wrong.argmax()), "its one-hot label does not mark exactly one class"
             )
         label = label.argmax(axis=1)
-    if (
-        label.dtype.kind == "f"
-        and (wrong := ~(np.abs(label) < 2**31) | (label != np.floor(label))).any()
-    ):
+    if label.dtype.kind == "f" and (wrong := _not_whole(label, 2**31)).any():
         raise BadJetError(
             int(wrong.argmax()), f"its label is {label[wrong.argmax()]}, not a whole number"
         )

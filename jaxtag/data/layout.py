@@ -13,12 +13,8 @@ PREFIX = re.compile(r"^part[_.]", re.IGNORECASE)  # weaver's
 ONE_HOT = re.compile(r"^label_", re.IGNORECASE)
 BACKGROUND_CLASS = re.compile(r"(is_?)?(qcd|background|bkg|bg)", re.IGNORECASE)
 MULTICLASS_LABEL = "jet_label"
-EVENT_COUNTERS = {
-    "luminosityBlock",
-    "nJet",
-    "nFatJet",
-    "nPFCands",
-}  # CMS's, with one value an event
+# CMS's branches with one value for each event.
+EVENT_COUNTERS = {"luminosityBlock", "nJet", "nFatJet", "nPFCands"}
 LISTED = 20  # names in a message
 
 

@@ -13,7 +13,10 @@ SURELY_MEV, SURELY_GEV = 15_000.0, 5_000.0
 SOFTEST_TYPICAL_PT = 5.0
 # Even pile-up in a jet of R = 2 lies nearer than this, and no jet's momenta cancel so far.
 WIDEST_TYPICAL_DISTANCE, LEAST_PT_SHARE = 1.5, 0.4
-FEWEST_ENTRIES = 20
+FEWEST_ENTRIES, FEWEST_CONSTITUENTS = (
+    20,
+    100,
+)  # to tell jets from other rows, and to judge their shape
 # In towers, particle flow and particles alike, from R = 0.4 to 1.5 and from 20 GeV to 1.5 TeV,
 # 95% of the constituents lie within 0.87 R. The farthest are soft tracks that the field bent inwards.
 MOST_CONSTITUENTS, THEIR_REACH = 0.95, 0.87
@@ -34,17 +37,17 @@ def apparent_radius(jets: Jets) -> float:
     return max(float(np.quantile(distances, MOST_CONSTITUENTS) / THEIR_REACH), SMALLEST_RADIUS)
 
 
-def radius_margin(jets: Jets) -> float:
-    """The factor by which the `apparent_radius` of so many jets can be off."""
-    return RADIUS_FACTOR * (1 + 8 / len(jets))
+def radius_outside(jets: Jets, narrowest: float, widest: float) -> float | None:
+    """The `apparent_radius` of jets that are not empty, if it is plainly outside this range."""
+    if np.count_nonzero(jets.pt) < FEWEST_CONSTITUENTS:
+        return None
+    found, margin = apparent_radius(jets), RADIUS_FACTOR * (1 + 8 / len(jets))  # wider for few jets
+    return None if narrowest / margin <= found <= widest * margin else found
 
 
 def remark_on_radius(jets: Jets, radius: float) -> str | None:
-    """If a radius that the user gave is plainly not that of these jets, none of which is empty."""
-    if np.count_nonzero(jets.pt) < 5 * FEWEST_ENTRIES:
-        return None
-    found, margin = apparent_radius(jets), radius_margin(jets)
-    if radius / margin <= found <= radius * margin:
+    """If a radius that the user gave is plainly not that of these jets."""
+    if (found := radius_outside(jets[np.any(jets.pt, axis=1)], radius, radius)) is None:
         return None
     return f"WARNING: the radius given is {radius:g}, but these jets' constituents reach to about {found:.2g}."
 

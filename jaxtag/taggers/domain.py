@@ -7,12 +7,12 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxtag import typical
-from jaxtag.data.plausibility import apparent_radius, radius_margin
+from jaxtag.data.plausibility import FEWEST_CONSTITUENTS, apparent_radius, radius_outside
 from jaxtag.errors import UnlikeJetsError
 from jaxtag.jets import Jets
 from jaxtag.kinematics import host_pt
 
-JETS_TO_JUDGE, FEWEST_LATER_JETS, FEWEST_CONSTITUENTS = 256, 100, 100
+JETS_TO_JUDGE, FEWEST_LATER_JETS = 256, 100
 UNIT_FACTOR, PT_MARGIN = 50.0, 1.05
 STRAY_SHARE = 0.0005  # of the training jets, at each end of their range of pT
 ALL_CHARGED, PARTLY_CHARGED = 0.99, 0.85
@@ -68,10 +68,8 @@ class Domain:
     def _other_shape(self, jets: Jets) -> str | None:
         if np.count_nonzero(jets.pt) < FEWEST_CONSTITUENTS:
             return None
-        if self.radius is not None:
-            found, margin = apparent_radius(jets), radius_margin(jets)
-            if not self.radius[0] / margin <= found <= self.radius[-1] * margin:
-                return f"their radius is about R = {found:.2g}, and that of the training jets {self.radius[-1]:.2g}"
+        if self.radius and (found := radius_outside(jets, self.radius[0], self.radius[-1])):
+            return f"their radius is about R = {found:.2g}, and that of the training jets {self.radius[-1]:.2g}"
         kind = typical.kind_of_constituent(jets)
         if self.constituents and kind and kind != self.constituents:
             return (

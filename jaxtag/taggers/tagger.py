@@ -152,15 +152,7 @@ class Tagger:
         base = base.with_provenance(jaxtag=__version__, train_jets=len(train.jets), remarks=remarks)
 
         if is_bdt:
-            taggers = base._grow_trees(sample.data, seeds, report)
-            if self.weights is not None and held_out:
-                starting_loss = self._loss_on(held_out.data)
-                for index, tagger in enumerate(taggers):
-                    if tagger._loss_on(held_out.data) >= starting_loss:
-                        print(
-                            "The new trees do not lower the validation loss, so the starting ones are kept."
-                        )
-                        taggers[index] = replace(tagger, weights=self.weights)
+            taggers = base._grow_trees(sample, held_out, seeds, report)
         else:
             assert held_out is not None
             path = Path(checkpoint) if checkpoint else None
@@ -182,20 +174,27 @@ class Tagger:
         """False if `seen_jets` lacks a training, as it does any by jaxtag 0.3.0 or earlier."""
         return self.seen_jets is not None and self.provenance.get("all_jets_on_record", True)
 
-    def _grow_trees(self, data: Labelled, seeds: Sequence[int], report: Report) -> list["Tagger"]:
-        table = np.concatenate([encoded for _, encoded, _ in self._encoded(data.jets)])
-        rows = Rows(table, np.asarray(data.labels, np.int32), data.loss_weights(), data.events)
+    def _grow_trees(
+        self, train: Sample, validation: Sample | None, seeds: Sequence[int], report: Report
+    ) -> list["Tagger"]:
+        rows = self._rows(train.data)
+        judge = None
+        if self.weights is not None and validation:
+            judge = self._rows(validation.data.without_negative_weights("absolute"))
         taggers = []
         for seed in seeds:
             forest, record = self.model.fit(rows, start=self.weights, seed=seed, report=report)
+            if judge and self.model.loss(forest, judge) >= self.model.loss(self.weights, judge):
+                print(
+                    "The new trees do not lower the validation loss, so the starting ones are kept."
+                )
+                forest = self.weights
             taggers.append(replace(self, weights=forest).with_provenance(seed=seed, **record))
         return taggers
 
-    def _loss_on(self, data: Labelled) -> float:
-        scores, _ = self.score_and_count(data.jets)
-        right = np.nan_to_num(np.where(np.asarray(data.labels) == 1, scores, 1 - scores), nan=0.5)
-        weights = data.without_negative_weights("absolute").loss_weights()
-        return float(np.average(-np.log(right.clip(CONSTANT)), weights=weights))
+    def _rows(self, data: Labelled) -> Rows:
+        table = np.concatenate([encoded for _, encoded, _ in self._encoded(data.jets)])
+        return Rows(table, np.asarray(data.labels, np.int32), data.loss_weights(), data.events)
 
     def _train_networks(
         self,
