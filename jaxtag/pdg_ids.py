@@ -55,9 +55,10 @@ def pdg_ids(parts: dict[str, np.ndarray]) -> Int[np.ndarray, " *shape"] | None:
     charge = parts.get("charge")
     if charge is None:  # flags alone would leave charged and neutral hadrons alike
         return pid
-    if (wrong := ~(np.abs(3 * charge - np.rint(3 * charge)) < 0.02)).any():
+    thirds = 3 * charge
+    if (wrong := ~(np.abs(thirds - np.rint(thirds)) < 0.02)).any():
         raise JaxtagError(f"charge must be in units of e, not {charge[wrong][0]:g}")
-    sign = np.sign(charge).astype(np.int32)
+    sign = np.sign(thirds).astype(np.int32)
     if pid is None and "isPhoton" not in parts:
         return UNKNOWN_CHARGED * sign
     hadron = PION * sign + np.int32(NEUTRAL_HADRON) * (sign == 0)

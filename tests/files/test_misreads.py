@@ -228,3 +228,11 @@ def test_masses_cannot_tell_files_apart_or_have_their_own_unit(clean, read, tmp_
     for names, has_masses in (("aa", True), ("ab", False)):
         data = jaxtag.load_labelled(Reader([tmp_path / f"{x}.npz" for x in names]))
         assert next(data.jets.blocks(200))[1].mass.any() == has_masses
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.float16])
+def test_charges_can_be_of_any_type_of_number(pf, read, dtype):
+    jets = pf.jets[:60]
+    charged = jets.pid == 211
+    ids = read(files.cartesian(jets) | {"charge": charged.astype(dtype)}).constituents["pid"]
+    np.testing.assert_array_equal(charge_sign(ids), charged[jets.pt > 0])
