@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 
 from benchmarks.harness import Case, Timing, peak_operations, run_case
-from jaxtag.cli.running import Parser, print_table
+from jaxtag.scripting.running import Parser, print_table
 
 SUITES = ("networks", "commands", "scan", "images", "substructure", "reading", "simulation")
 HEADINGS = [

@@ -18,7 +18,7 @@ from benchmarks.harness import Case, Contender, Work, mostly_close
 from benchmarks.inputs import fat_jets, flow_jets
 from benchmarks.networks import Job, torch_peers
 from benchmarks.startup import run_python
-from jaxtag.loading import VALIDATION_SHARE
+from jaxtag.data.loading import VALIDATION_SHARE
 
 # Jets and epochs to train on, and jets to score: about a minute's work, and half of that.
 SIZES = {

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 import jaxtag
-from jaxtag.pdg_ids import masses
+from jaxtag.jets.pdg_ids import masses
 
 JETCLASS = ("QCD", "Hbb", "Hcc", "Hgg", "H4q", "Hqql", "Zqq", "Wqq", "Tbqq", "Tbl")
 TOP_SLOTS = 200
@@ -78,7 +78,7 @@ def write_energyflow(path: Path, data: jaxtag.Labelled) -> None:
 def weaver_lists(jets: jaxtag.Jets) -> dict[str, Any]:
     import awkward as ak
 
-    from jaxtag.particle_types import charge_sign, particle_type
+    from jaxtag.jets.particle_types import charge_sign, particle_type
 
     real = np.asarray(jets.pt) > 0
     pid = np.asarray(jets.pid)[real]

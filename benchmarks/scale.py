@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.files import WRITERS
 from benchmarks.inputs import flow_jets
 from benchmarks.startup import run_python
-from jaxtag.cli.running import print_table
+from jaxtag.scripting.running import print_table
 
 
 def _write(path: Path, jets: int) -> None:

@@ -17,8 +17,8 @@ import numpy as np
 
 from benchmarks.harness import bytes_of_max_rss
 from benchmarks.substructure import jets_of_size
-from jaxtag.cli.running import print_table
 from jaxtag.inputs.features import SOFTDROP
+from jaxtag.scripting.running import print_table
 
 SCRIPT = """
 import sys, numpy, jaxtag

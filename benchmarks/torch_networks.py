@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from jaxtag._ops.batch_norm import EPSILON
 from jaxtag.models import FCN, ConvNet
-from jaxtag.ops.batch_norm import EPSILON
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 

@@ -7,9 +7,9 @@ from torch import nn
 from torch.nn import functional
 
 from benchmarks.torch_networks import Weights, dense
+from jaxtag._ops import sets
 from jaxtag.models import Transformer
 from jaxtag.models.sets import USUAL_PARTICLES, SetNetwork
-from jaxtag.ops import sets
 
 GROUP = 32  # jets of similar size, trimmed to their largest
 

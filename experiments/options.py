@@ -8,9 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import jaxtag
-from jaxtag.cli.hosts import add_worker_arguments
-from jaxtag.cli.running import Parser, print_table
-from jaxtag.cli.training_options import MOST_SEEDS, add_recipe_arguments
+from jaxtag.scripting import (
+    MOST_SEEDS,
+    Parser,
+    add_recipe_arguments,
+    add_worker_arguments,
+    print_table,
+)
 
 PRESETS = ("quick", "standard", "paper")
 FEWEST_JETS = 100
@@ -44,9 +48,9 @@ def size_factor(options: argparse.Namespace, preset_jets: int) -> float:
     return float(options.jets / preset_jets)
 
 
-def open_run(path: Path | str, title: str, settings: dict[str, Any]) -> jaxtag.report.RunFolder:
+def open_run(path: Path | str, title: str, settings: dict[str, Any]) -> jaxtag.evaluation.RunFolder:
     jaxtag.devices.cache_compilations()
-    folder = jaxtag.report.RunFolder(path, settings)
+    folder = jaxtag.evaluation.RunFolder(path, settings)
     print(
         f"{title}, {settings['preset']['name']} preset, on {jaxtag.devices.describe_device()}",
         flush=True,
@@ -58,7 +62,7 @@ def open_run(path: Path | str, title: str, settings: dict[str, Any]) -> jaxtag.r
 
 def departures_section(
     preset: str, ours: dict[str, str], paper: dict[str, str], note: str
-) -> jaxtag.report.Section:
+) -> jaxtag.evaluation.Section:
     """A run's settings beside the paper's, with those that differ named."""
     rows = [[name, ours.get(name, "none"), paper.get(name, "none")] for name in ours | paper]
     departures = "; ".join(name for name, here, there in rows if here != there)
@@ -67,7 +71,7 @@ def departures_section(
         if departures
         else "This run has the paper's sizes and recipes."
     )
-    return jaxtag.report.Section(
+    return jaxtag.evaluation.Section(
         "This run and the paper",
         [verdict, note],
         [["Setting", f"This run ({preset})", "Paper"], *rows],
@@ -75,9 +79,9 @@ def departures_section(
 
 
 def add_seeds_section(
-    folder: jaxtag.report.RunFolder,
+    folder: jaxtag.evaluation.RunFolder,
     seeds: int,
-    build: Callable[[], jaxtag.report.Section],
+    build: Callable[[], jaxtag.evaluation.Section],
     added: Sequence[str] = (),
 ) -> dict[str, Any]:
     """The section for the most seeds that the run has had, if more than one; and its part of ``metrics.json``."""

@@ -4,7 +4,7 @@ import jax
 import loky
 import platformdirs
 
-from jaxtag.writing import is_writable
+from jaxtag._utils.writing import is_writable
 
 
 def describe_device() -> str:

@@ -7,10 +7,10 @@ import numpy as np
 
 import jaxtag
 from benchmarks.inputs import REFERENCE
-from experiments import deeptop
-from experiments.deeptop_presets import presets
-from jaxtag.cli.running import print_table
+from experiments.deeptop.__main__ import untrained_taggers
+from experiments.deeptop.presets import presets
 from jaxtag.metrics import Roc
+from jaxtag.scripting.running import print_table
 from jaxtag.simulation import SPLITS, Calorimeter, PtWindow, Request, Sample, simulate
 from validation.comparison import differences
 
@@ -50,7 +50,7 @@ def main() -> None:
     )
 
     rows = [["Tagger", "AUC on ours", "AUC on Delphes"]]
-    for name, untrained in deeptop.untrained_taggers(preset).items():
+    for name, untrained in untrained_taggers(preset).items():
         tagger = untrained.fit(
             train, validation, recipe=preset.recipe, seed=options.seed, balance=False
         )

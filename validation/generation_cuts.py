@@ -5,8 +5,8 @@ import argparse
 import numpy as np
 
 import jaxtag
-from jaxtag.cli.running import print_table
-from jaxtag.progress import progress_bar
+from jaxtag._utils.progress import progress_bar
+from jaxtag.scripting.running import print_table
 from jaxtag.simulation import GenerationCuts, PtWindow, Request, Sample, simulate
 from validation.comparison import differences
 

@@ -4,9 +4,9 @@ import argparse
 
 import jaxtag
 from benchmarks.inputs import REFERENCE
-from jaxtag.cli.running import print_table
 from jaxtag.inputs.features import QUARK_GLUON
 from jaxtag.metrics import Estimate, mean_of
+from jaxtag.scripting.running import print_table
 from jaxtag.simulation import PtWindow, QuarkGluonSample, Request, simulate
 from validation.comparison import shifts
 

@@ -10,8 +10,8 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
-from jaxtag.errors import JaxtagError
-from jaxtag.progress import Report, silent
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.progress import Report, silent
 
 Forest = dict[str, np.ndarray]
 """``feature``, ``threshold``, ``left``, ``right`` and ``value``, each of shape (trees, nodes), and

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from jaxtag._utils.progress import Report
 from jaxtag.bdt.forest import Booster, Forest, Rows, Tree, plant
-from jaxtag.progress import Report
 
 
 @dataclass

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.progress import Report
 from jaxtag.bdt.forest import Booster, Forest, Rows, Tree, plant
-from jaxtag.errors import JaxtagError
-from jaxtag.progress import Report
 
 FEWEST_TREES, LOWEST_RATE = 10, 0.001
 

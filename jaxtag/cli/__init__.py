@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jaxtag import __version__
 from jaxtag.cli import convert, download, evaluate, export, features, info, score, simulate, train
-from jaxtag.cli.running import Parser, run_command
+from jaxtag.scripting.running import Parser, run_command
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

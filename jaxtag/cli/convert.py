@@ -2,9 +2,9 @@
 
 import argparse
 
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.cli.output import add_output_argument, new_output, prepare_output
 from jaxtag.cli.reading import FILES, add_format_arguments, add_selection_arguments, make_reader
-from jaxtag.errors import JaxtagError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,8 +2,8 @@
 
 import argparse
 
+from jaxtag._utils.progress import progress_bar
 from jaxtag.data.downloads import DATASETS, ZENODO, download
-from jaxtag.progress import progress_bar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

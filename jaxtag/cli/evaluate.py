@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
+from jaxtag._utils.errors import JaxtagError, concerning
+from jaxtag._utils.writing import make_writable_folder
 from jaxtag.cli.reading import FILES, add_format_arguments, add_selection_arguments, make_reader
-from jaxtag.cli.running import print_table
-from jaxtag.errors import JaxtagError, concerning
-from jaxtag.writing import make_writable_folder
+from jaxtag.scripting.running import print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,11 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from jaxtag._utils.progress import progress_bar
+    from jaxtag.data.loading import load_labelled
     from jaxtag.devices import cache_compilations
-    from jaxtag.evaluation import COLUMNS, SEEN_MARK, evaluate
-    from jaxtag.loading import load_labelled
+    from jaxtag.evaluation.comparison import COLUMNS, SEEN_MARK, evaluate
     from jaxtag.metrics import Estimate
-    from jaxtag.progress import progress_bar
     from jaxtag.taggers import DomainCheck, Tagger
 
     cache_compilations()

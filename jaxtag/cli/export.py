@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from jaxtag._utils.errors import concerning
 from jaxtag.cli.output import add_output_argument, new_output, prepare_output
-from jaxtag.errors import concerning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from jaxtag.export import export_onnx
     from jaxtag.taggers import Tagger
+    from jaxtag.taggers.export import export_onnx
 
     output, tagger = (
         prepare_output(options.output, inputs=[options.tagger]),

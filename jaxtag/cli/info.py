@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from jaxtag._utils.files import reading
 from jaxtag.cli.reading import add_format_arguments, read_options
-from jaxtag.files import reading
 
 LONGEST_LIST = 12
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from jaxtag.errors import JaxtagError
-from jaxtag.writing import atomic_path, make_writable_folder, require_distinct
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.writing import atomic_path, make_writable_folder, require_distinct
 
 
 def add_output_argument(parser: argparse.ArgumentParser, example: str) -> None:

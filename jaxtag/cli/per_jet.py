@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from jaxtag._utils.errors import concerning, counting_jets_from
 from jaxtag.cli.output import new_output, prepare_output
 from jaxtag.cli.reading import make_reader
-from jaxtag.errors import concerning, counting_jets_from
 
 if TYPE_CHECKING:
     from jaxtag.data import JetFile

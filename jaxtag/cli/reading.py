@@ -107,8 +107,8 @@ def read_options(options: argparse.Namespace) -> "ReadOptions":
 
 
 def make_reader(options: argparse.Namespace) -> "Reader":
+    from jaxtag._utils.progress import progress_bar
     from jaxtag.data import Reader
-    from jaxtag.progress import progress_bar
 
     signal, background = (getattr(options, side, []) for side in ("signal", "background"))
     return Reader(options.files, signal, background, read_options(options), progress_bar)

@@ -5,10 +5,10 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from jaxtag.cli.hosts import add_host_arguments, join_hosts
 from jaxtag.cli.output import add_output_argument
 from jaxtag.cli.per_jet import write_table
 from jaxtag.cli.reading import FILES, add_format_arguments
+from jaxtag.scripting.hosts import add_host_arguments, join_hosts
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,9 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from jaxtag.cli.hosts import add_worker_arguments, parse_share, simulate_with
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.cli.output import add_output_argument, new_output, prepare_output
-from jaxtag.errors import JaxtagError
+from jaxtag.scripting.hosts import add_worker_arguments, parse_share, simulate_with
 from jaxtag.simulation import (
     SPLITS,
     Calorimeter,

@@ -8,22 +8,22 @@ from pathlib import Path
 from statistics import mean, stdev
 from typing import TYPE_CHECKING, Any
 
-from jaxtag.cli.hosts import add_host_arguments, join_hosts
+from jaxtag._utils.errors import JaxtagError, concerning
 from jaxtag.cli.output import add_output_argument, new_output, prepare_output
 from jaxtag.cli.reading import FILES, add_format_arguments, add_selection_arguments, make_reader
-from jaxtag.cli.training_options import (
+from jaxtag.model_names import MIRRORS, MODELS, MODERN_MODELS
+from jaxtag.scripting.hosts import add_host_arguments, join_hosts
+from jaxtag.scripting.training_options import (
     add_negative_weights_argument,
     add_recipe_arguments,
     chosen_recipe,
     training_seeds,
 )
-from jaxtag.errors import JaxtagError, concerning
-from jaxtag.model_names import MIRRORS, MODELS, MODERN_MODELS
 
 if TYPE_CHECKING:
     from jaxtag.bdt import Booster
     from jaxtag.data import Reader
-    from jaxtag.labelled import Labelled
+    from jaxtag.data.labelled import Labelled
     from jaxtag.taggers import Tagger
 
 
@@ -87,7 +87,7 @@ def _reader(options: argparse.Namespace) -> "Reader":
 
 
 def _load(options: argparse.Namespace, reader: "Reader", folder: Path) -> list["Labelled"]:
-    from jaxtag.loading import load_for_training, load_labelled
+    from jaxtag.data.loading import load_for_training, load_labelled
 
     sides = (options.signal, options.background), (reader.paths(), options.validation)
     for first, second in (pair for a, b in sides for pair in product(a, b)):
@@ -114,7 +114,7 @@ def _refuse_unused_options(options: argparse.Namespace) -> None:
 
 def _chosen_bdt(options: argparse.Namespace) -> "Booster":
     """A BDT's epochs are its trees, each of which is one pass over the jets."""
-    from jaxtag.defaults import DEFAULT_BDT
+    from jaxtag.taggers.named import DEFAULT_BDT
 
     changes = {"trees": options.epochs, "learning_rate": options.learning_rate}
     return replace(DEFAULT_BDT, **{name: x for name, x in changes.items() if x is not None})
@@ -122,11 +122,11 @@ def _chosen_bdt(options: argparse.Namespace) -> "Booster":
 
 def run(options: argparse.Namespace) -> None:
     join_hosts(options)
-    from jaxtag.defaults import default_recipe, default_tagger
+    from jaxtag._utils.progress import progress_bar
     from jaxtag.devices import cache_compilations, describe_device, is_first_process
     from jaxtag.mixtures import fit_seeds_on_mixtures
-    from jaxtag.progress import progress_bar
     from jaxtag.taggers import Tagger
+    from jaxtag.taggers.named import default_recipe, default_tagger
     from jaxtag.training import discard_finished
 
     reader, is_bdt = _reader(options), options.model == "bdt"

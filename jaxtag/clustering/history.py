@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from jaxtag.batching import map_jets, per_slot, require
+from jaxtag._ops.merge_history import NONE, UNBOUNDED, History, history_and_jets
 from jaxtag.jets import Jets
-from jaxtag.kinematics import Momenta, centred
-from jaxtag.ops.merge_history import NONE, UNBOUNDED, History, history_and_jets
+from jaxtag.jets.batching import map_jets, per_slot, require
+from jaxtag.jets.kinematics import Momenta, centred
 
 Algorithm = Literal["kt", "ca", "antikt"] | float
 KT, CA, ANTI_KT = 1.0, 0.0, -1.0

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
-from jaxtag.batching import map_jets, per_slot, require
+from jaxtag._ops.merge_history import NONE, UNBOUNDED, History, history_and_jets
 from jaxtag.clustering.history import Algorithm, cluster, jet_definition
 from jaxtag.jets import Jets
-from jaxtag.kinematics import Momenta, centred, combine, to_laboratory
-from jaxtag.ops.merge_history import NONE, UNBOUNDED, History, history_and_jets
+from jaxtag.jets.batching import map_jets, per_slot, require
+from jaxtag.jets.kinematics import Momenta, centred, combine, to_laboratory
 
 MOST_SUBJETS = 100
 

@@ -4,6 +4,9 @@ from .hdf5 import write_jets as write_jets
 from .jet_file import JetFile as JetFile
 from .jet_file import read_jets as read_jets
 from .joining import convert as convert
+from .labelled import Labelled as Labelled
+from .loading import load_for_training as load_for_training
+from .loading import load_labelled as load_labelled
 from .options import ReadOptions as ReadOptions
 from .reader import Reader as Reader
 from .spool import Spool as Spool

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxtag.column_names import CARTESIAN, TYPE_FLAGS
-from jaxtag.conversions import clear_padding, pad, require_few_enough
+from jaxtag._utils.errors import BadJetError, JaxtagError
 from jaxtag.data.formats.source import Batch, Ragged
 from jaxtag.data.layout import Layout
 from jaxtag.data.options import PER_JET, ReadOptions
 from jaxtag.data.table import JetTable
-from jaxtag.errors import BadJetError, JaxtagError
 from jaxtag.jets import Jets
-from jaxtag.pdg_ids import masses, pdg_ids
+from jaxtag.jets.column_names import CARTESIAN, TYPE_FLAGS
+from jaxtag.jets.conversions import clear_padding, pad, require_few_enough
+from jaxtag.jets.pdg_ids import masses, pdg_ids
 
 MOMENTA = ("pt", "px", "py", "pz", "energy", "mass")
 GEV_PER_MEV = 1e-3

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Bool, Int
 
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.options import ReadOptions
-from jaxtag.errors import JaxtagError
 
 LISTED = 12
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.writing import atomic_path
 from jaxtag.data.hdf5_output import new_hdf5
-from jaxtag.errors import JaxtagError
-from jaxtag.writing import atomic_path
 
 Columns = dict[str, Any]
 ROWS_PER_WRITE = 2**14

@@ -4,10 +4,10 @@ import logging
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxtag.errors import JaxtagError
-from jaxtag.files import CACHE_ADVICE, cache_folder
-from jaxtag.progress import Report, silent
-from jaxtag.writing import make_writable_folder
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.files import CACHE_ADVICE, cache_folder
+from jaxtag._utils.progress import Report, silent
+from jaxtag._utils.writing import make_writable_folder
 
 ZENODO = "https://zenodo.org"
 BYTES_PER_READ, SECONDS_OF_SILENCE = 2**20, 60

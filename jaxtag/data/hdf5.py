@@ -7,11 +7,11 @@ from typing import Any
 import h5py
 import numpy as np
 
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.files import PathLike, reading, require_known_version
+from jaxtag._utils.writing import atomic_path
 from jaxtag.data.hdf5_output import new_hdf5
 from jaxtag.data.table import JetTable
-from jaxtag.errors import JaxtagError
-from jaxtag.files import PathLike, reading, require_known_version
-from jaxtag.writing import atomic_path
 
 FORMAT, VERSION = b"jaxtag-jets", 1
 SMALLEST_CHUNK, LARGEST_CHUNK = 2**8, 2**16

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxtag.column_names import find_column
+from jaxtag._utils.errors import JaxtagError, counting_jets_from
+from jaxtag._utils.files import PathLike, reading
+from jaxtag._utils.prefetching import prefetched
 from jaxtag.data.chunk import GEV_PER_MEV, Chunk, make_chunk
 from jaxtag.data.classes import choose_classes
 from jaxtag.data.formats import open_source
@@ -30,10 +32,8 @@ from jaxtag.data.plausibility import (
     why_not_jets,
 )
 from jaxtag.data.table import JetTable
-from jaxtag.errors import JaxtagError, counting_jets_from
-from jaxtag.files import PathLike, reading
-from jaxtag.pdg_ids import are_pdg_ids
-from jaxtag.prefetching import prefetched
+from jaxtag.jets.column_names import find_column
+from jaxtag.jets.pdg_ids import are_pdg_ids
 
 SLOTS_PER_CHUNK = 2**23
 EMPTY_TAIL, EMPTY_TAIL_SHARE = 10, 0.05

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.files import PathLike
+from jaxtag._utils.writing import require_distinct
 from jaxtag.data.hdf5 import write_tables
 from jaxtag.data.reader import Reader
 from jaxtag.data.table import JetTable, joined_dtype
-from jaxtag.errors import JaxtagError
-from jaxtag.files import PathLike
-from jaxtag.writing import require_distinct
 
 # What a file without the column stands for. Nothing can stand for labels or types.
 FILLERS = {"mass": 0, "weight": 1}

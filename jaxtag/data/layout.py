@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jaxtag.column_names import NoCoordinatesError, choose_columns, find_column
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.formats.source import Source
 from jaxtag.data.options import PER_JET, ReadOptions
-from jaxtag.errors import JaxtagError
+from jaxtag.jets.column_names import NoCoordinatesError, choose_columns, find_column
 
 PREFIX = re.compile(r"^part[_.]", re.IGNORECASE)  # weaver's
 ONE_HOT = re.compile(r"^label_", re.IGNORECASE)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError
 
 PER_CONSTITUENT = (
     "pt",

@@ -3,9 +3,9 @@
 import numpy as np
 from jaxtyping import Float
 
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.jets import Jets
-from jaxtag.kinematics import host_axes, host_distances
+from jaxtag.jets.kinematics import host_axes, host_distances
 
 ROWS_TO_JUDGE = 100
 # In GeV, the first is past the LHC. In MeV, the second is below any jet.

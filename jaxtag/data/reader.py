@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.files import PathLike
+from jaxtag._utils.progress import Report, silent
 from jaxtag.data.chunk import Chunk
 from jaxtag.data.jet_file import JetFile
 from jaxtag.data.options import ReadOptions
-from jaxtag.errors import JaxtagError
-from jaxtag.files import PathLike
-from jaxtag.progress import Report, silent
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from jaxtyping import Int
 
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.files import PathLike
 from jaxtag.data.table import JetTable
-from jaxtag.errors import JaxtagError
-from jaxtag.files import PathLike
 
 if TYPE_CHECKING:
     from jaxtag.jets import Jets

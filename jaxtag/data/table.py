@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError
 
 if TYPE_CHECKING:
     from jaxtag.jets import Jets
@@ -127,7 +127,7 @@ class JetTable:
     def to_jets(self) -> "Jets":
         """The jets, padded to the largest."""
         # Simulation workers use this module, and must not load JAX.
-        from jaxtag.conversions import pad
         from jaxtag.jets import Jets
+        from jaxtag.jets.conversions import pad
 
         return Jets.from_columns(pad(self.count, self.constituents))

@@ -10,9 +10,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from jaxtag.errors import JaxtagError
-from jaxtag.files import PathLike, reading, require_known_version
-from jaxtag.writing import write_atomically
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.files import PathLike, reading, require_known_version
+from jaxtag._utils.writing import write_atomically
 
 Arrays = dict[str, np.ndarray]
 

@@ -6,11 +6,11 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag.batching import map_jets
 from jaxtag.images.pipeline import IMAGE_SIZE, steps
 from jaxtag.images.pixels import ETA_STEP, PHI_STEP, Pixels, Quantity, survives_crop
 from jaxtag.jets import Jets
-from jaxtag.kinematics import Momenta, total
+from jaxtag.jets.batching import map_jets
+from jaxtag.jets.kinematics import Momenta, total
 
 STEPS = ("pixelate", "shift", "rotate", "flip", "crop")
 

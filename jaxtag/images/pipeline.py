@@ -8,11 +8,11 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
-from jaxtag.batching import map_jets
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.images.align import find_maxima, flip, rotate, shift
 from jaxtag.images.pixels import Pixels, Quantity, crop, magnify, pixelate, survives_crop
 from jaxtag.jets import Jets
+from jaxtag.jets.batching import map_jets
 
 IMAGE_SIZE = 40
 Mode = Literal["minimal", "full"]

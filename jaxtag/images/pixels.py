@@ -8,11 +8,11 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
-from jaxtag.batching import map_jets, per_slot
-from jaxtag.deposit import deposit
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.deposit import deposit
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.jets import Jets
-from jaxtag.kinematics import offsets_from_axis, safe_sqrt
+from jaxtag.jets.batching import map_jets, per_slot
+from jaxtag.jets.kinematics import offsets_from_axis, safe_sqrt
 
 PHI_CELLS = 72
 FAR_ROW = 1000

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Int
 
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.jets import Jets
 from jaxtag.models import Step
 

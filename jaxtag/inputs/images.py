@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.images import ETA_STEP, IMAGE_SIZE, PHI_STEP, drop_soft_pixels, preprocess_and_count
 from jaxtag.images.pipeline import Mode
 from jaxtag.images.pixels import Quantity

@@ -9,13 +9,13 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
-from jaxtag.deposit import deposit
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.deposit import deposit
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.inputs.base import Counts, in_units
 from jaxtag.inputs.particles import ALIGNED_OFFSETS, FromParticles, Particles
 from jaxtag.jets import Jets
+from jaxtag.jets.particle_types import TYPES
 from jaxtag.models import Step
-from jaxtag.particle_types import TYPES
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,14 +8,14 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
-from jaxtag.batching import map_jets, per_slot
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.images.pixels import ETA_STEP, PHI_STEP, at_tower_centres
 from jaxtag.inputs.base import Inputs, mirrored
 from jaxtag.jets import Jets
-from jaxtag.kinematics import offsets_from_axis, principal_offsets, safe_divide
+from jaxtag.jets.batching import map_jets, per_slot
+from jaxtag.jets.kinematics import offsets_from_axis, principal_offsets, safe_divide
+from jaxtag.jets.particle_types import TYPES, UNKNOWN_CHARGED, charge_sign, particle_type
 from jaxtag.models import Step
-from jaxtag.particle_types import TYPES, UNKNOWN_CHARGED, charge_sign, particle_type
 
 WIDTH_STEP = 32  # few widths, so few programs to compile
 ALIGNED_OFFSETS = (

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.inputs.particles import ALIGNED_OFFSETS, FromParticles, Particles
-from jaxtag.kinematics import principal_offsets, safe_divide
+from jaxtag.jets.kinematics import principal_offsets, safe_divide
 from jaxtag.models import Step
 
 SOFTEST, NEAREST = 1e-3, 0.1  # in units; these keep logarithms finite

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxtag.balancing.balance import Balance
-from jaxtag.balancing.difference import jet_kinematics, kinematic_difference
-from jaxtag.errors import JaxtagError
-from jaxtag.labelled import Labelled
+from jaxtag._utils.errors import JaxtagError
+from jaxtag.data.labelled import Labelled
 from jaxtag.metrics import Estimate
 from jaxtag.taggers import ConstantScoresError, Tagger
+from jaxtag.taggers.balancing.balance import Balance
+from jaxtag.taggers.balancing.difference import jet_kinematics, kinematic_difference
 
 SIGMAS = 4.0  # more than usual, since the best of many epochs is chosen on the same jets
 

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.metrics import Estimate, Roc
 from jaxtag.mixtures.fitting import IndistinguishableError
 

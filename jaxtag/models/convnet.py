@@ -7,10 +7,10 @@ import flax.linen as nn
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag.errors import JaxtagError
+from jaxtag._ops.conv_stack import PADDING, Conv, conv_stack, layer_outputs
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.models.layers import dense_relu, glorot, recorded, require_positive
 from jaxtag.models.step import Step
-from jaxtag.ops.conv_stack import PADDING, Conv, conv_stack, layer_outputs
 
 
 class ConvWeights(nn.Module):

@@ -4,10 +4,10 @@ import flax.linen as nn
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag.errors import JaxtagError
+from jaxtag._ops.conv import valid_conv
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.models.layers import BatchNorm, glorot, recorded, require_positive
 from jaxtag.models.step import Step
-from jaxtag.ops.conv import valid_conv
 
 
 class FCN(nn.Module):

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag.errors import JaxtagError
+from jaxtag._ops.gru import final_state, scan_states
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.models.layers import BatchNorm, dense_relu, glorot, require_positive
 from jaxtag.models.step import Step
-from jaxtag.ops.gru import final_state, scan_states
 
 DROPOUT = 1  # its random numbers' purpose
 

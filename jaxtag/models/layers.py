@@ -8,9 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag.errors import JaxtagError
+from jaxtag._ops.batch_norm import batch_norm, normalise
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.models.step import Step
-from jaxtag.ops.batch_norm import batch_norm, normalise
 
 STATISTICS = "batch_stats"
 glorot = nn.initializers.glorot_uniform()

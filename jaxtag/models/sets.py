@@ -7,10 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag.errors import JaxtagError
-from jaxtag.models.layers import dense_relu, glorot, require_positive
-from jaxtag.models.step import Step
-from jaxtag.ops.sets import (
+from jaxtag._ops.sets import (
     ETA,
     HEAD_SIZE,
     PAIR_FEATURES,
@@ -22,6 +19,9 @@ from jaxtag.ops.sets import (
     SetWeights,
     set_sums,
 )
+from jaxtag._utils.errors import JaxtagError
+from jaxtag.models.layers import dense_relu, glorot, require_positive
+from jaxtag.models.step import Step
 
 FEATURES = 8  # of `SetInputs`, without types
 ANGLES = [ETA, PHI, *range(4, FEATURES)]  # those that depend only on a direction
@@ -29,7 +29,7 @@ USUAL_PARTICLES, MOST_SLOTS = 30, 1024
 
 
 class SetNetwork(nn.Module):
-    """`jaxtag.ops.sets.set_sums`, and then dense layers of ``jet_nodes``."""
+    """`jaxtag._ops.sets.set_sums`, and then dense layers of ``jet_nodes``."""
 
     @nn.compact
     def __call__(self, x: Sets, step: Step | None = None) -> Float[Array, "batch 2"]:

@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.files import CACHE_ADVICE, cache_folder
+from jaxtag._utils.progress import Report, silent
+from jaxtag._utils.writing import make_writable_folder
 from jaxtag.data.hdf5 import read_jet_file, write_jets
 from jaxtag.data.table import JetTable
-from jaxtag.errors import JaxtagError
-from jaxtag.files import CACHE_ADVICE, cache_folder
-from jaxtag.progress import Report, silent
 from jaxtag.simulation.lhe import Dealt, deal
 from jaxtag.simulation.pool import Pool, dask_pool, worker_pool
 from jaxtag.simulation.quark_gluon_samples import QuarkGluonSample
 from jaxtag.simulation.samples import SPLITS, BaseSample, Split
 from jaxtag.simulation.shards import MAX_SHARDS, Shard
-from jaxtag.writing import make_writable_folder
 
 MAX_JETS = 5_000_000
 FIRST_GUESS_OF_YIELD = 0.3  # jets per event

@@ -8,7 +8,7 @@ import numpy as np
 import pythia8mc
 from jaxtyping import Bool, Float, Int
 
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.simulation.shards import Shard
 
 PICOBARNS_PER_MILLIBARN = 1e9

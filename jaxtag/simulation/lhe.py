@@ -10,11 +10,11 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxtag.errors import JaxtagError
-from jaxtag.files import CACHE_ADVICE, reading
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.files import CACHE_ADVICE, reading
+from jaxtag._utils.writing import make_writable_folder, write_atomically
 from jaxtag.simulation.samples import SPLITS, BaseSample, Split
 from jaxtag.simulation.shards import Shard
-from jaxtag.writing import make_writable_folder, write_atomically
 
 # Of every five events in a row. A longer file of the same events therefore moves none.
 DEAL: tuple[Split, ...] = ("train", "validation", "test", "train", "train")

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import loky
 
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.table import JetTable
-from jaxtag.errors import JaxtagError
 from jaxtag.simulation.shards import Shard
 
 WORKER_ENVIRONMENT = {

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxtag.errors import JaxtagError
-from jaxtag.files import checksum
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.files import checksum
 from jaxtag.simulation.samples import BaseSample, PtWindow
 
 COLLISION_ENERGY = 13_000.0

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, ClassVar, Literal, get_args
 
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError
 
 # Raise this with any change that alters the jets of an unchanged sample: it names the cache.
 REVISION = 1

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.table import JetTable
-from jaxtag.errors import JaxtagError
 from jaxtag.simulation import fat_jets, quark_gluon_jets
 from jaxtag.simulation.fat_jet_samples import Sample
 from jaxtag.simulation.shards import Shard

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.files import cache_folder
+from jaxtag._utils.writing import write_atomically
 from jaxtag.data.table import JetTable
-from jaxtag.errors import JaxtagError
-from jaxtag.files import cache_folder
 from jaxtag.simulation.cache import Request
 from jaxtag.simulation.samples import BaseSample
 from jaxtag.simulation.shards import Shard
-from jaxtag.writing import write_atomically
 
 
 def record_file(path: Path, sample: BaseSample, tables: Sequence[JetTable]) -> None:

@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.bdt import Booster
-from jaxtag.errors import JaxtagError
+from jaxtag.data.labelled import Labelled
+from jaxtag.evaluation import Section
+from jaxtag.evaluation.style import DIVERGING, panels
 from jaxtag.jets import Jets
-from jaxtag.labelled import Labelled
 from jaxtag.models import variables
-from jaxtag.report import Section
-from jaxtag.report.style import DIVERGING, panels
+from jaxtag.studies.experiment import Experiment
 from jaxtag.taggers import Tagger
 from jaxtag.training.precision import products_in
 
@@ -135,3 +136,8 @@ def _dense_figure(layers: dict[str, np.ndarray]) -> Any:
     axes[-1].set_xlabel("Node")
     figure.supylabel("Mean output, signal minus background")
     return figure
+
+
+def run_study(run: Experiment) -> Section:
+    """DeepTop's figures 5 and 6."""
+    return activations_section("deeptop_full", run.taggers["deeptop_full"], run.data["test"])

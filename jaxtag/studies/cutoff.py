@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from jaxtag.data.labelled import Labelled
+from jaxtag.evaluation import Section
+from jaxtag.evaluation.style import colours, panels
 from jaxtag.images import drop_soft_pixels
-from jaxtag.labelled import Labelled
 from jaxtag.metrics import Estimate
-from jaxtag.report import Section
-from jaxtag.report.style import colours, panels
+from jaxtag.studies.experiment import Experiment
 from jaxtag.studies.response import Response, draw_response, performance_under, response_numbers
 from jaxtag.taggers import Tagger
 
@@ -90,3 +91,16 @@ def cutoff_section(
         {"cutoff": (figure, "Bands are one standard error, most of which the points share.")},
         {"thresholds": THRESHOLDS, "test_jets": len(test.jets), **numbers},
     )
+
+
+def run_study(run: Experiment) -> Section:
+    """DeepTop's appendix B."""
+    retrained = {
+        threshold: run.train(
+            f"studies/threshold={threshold:g}",
+            run.taggers["deeptop_minimal"].with_inputs(threshold=threshold),
+            jets=run.preset.scan_jets,
+        )[0]
+        for threshold in THRESHOLDS
+    }
+    return cutoff_section(run.taggers, run.data["test"], {"deeptop_minimal": retrained})

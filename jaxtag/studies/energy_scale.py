@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from jaxtag.data.labelled import Labelled
+from jaxtag.evaluation import Section
+from jaxtag.evaluation.style import colours, panels
 from jaxtag.jets import Jets
-from jaxtag.labelled import Labelled
 from jaxtag.metrics import Estimate, mean_of
-from jaxtag.report import Section
-from jaxtag.report.style import colours, panels
+from jaxtag.studies.experiment import Experiment
 from jaxtag.studies.response import draw_response, response_numbers
 from jaxtag.studies.signals import WORKING_POINT, threshold_for
 from jaxtag.taggers import Tagger
 
 FACTORS = tuple(round(0.75 + 0.025 * step, 3) for step in range(21))
 QUOTED = (0.75, 0.9, 1.1, 1.25)
+HARDENING = 0.1  # the width of the energy jitter that the hardened network trains with
 
 
 def scale_energy(jets: Jets, factor: float) -> Jets:
@@ -79,3 +81,13 @@ def energy_scale_section(
         {"energy_scale": (figure, "Bands are one standard error, most of which the points share.")},
         {"factors": FACTORS, "test_jets": len(signal), "taggers": numbers},
     )
+
+
+def run_study(run: Experiment) -> Section:
+    """The plain network, and one hardened by training on smeared energies, beside the BDTs."""
+    (hardened,) = run.train(
+        "deeptop_hardened", run.taggers["deeptop_minimal"].with_inputs(energy_jitter=HARDENING)
+    )
+    taggers = {"deeptop_minimal": run.taggers["deeptop_minimal"], "deeptop_hardened": hardened}
+    taggers |= {name: run.taggers[name] for name in ("softdrop_bdt", "mother_of_taggers")}
+    return energy_scale_section(taggers, run.data["validation"], run.data["test"])

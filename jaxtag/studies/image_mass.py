@@ -1,19 +1,25 @@
 """What each preprocessing step does to the mass of an image (DeepTop's figure 2)."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
+from jaxtag.evaluation import Section
+from jaxtag.evaluation.style import SEQUENCE, panels
 from jaxtag.images import mass_by_step
 from jaxtag.images.pixels import Quantity
 from jaxtag.jets import Jets
 from jaxtag.metrics import mean_of
-from jaxtag.report import Section
-from jaxtag.report.style import SEQUENCE, panels
+from jaxtag.simulation import Calorimeter, FatJetSelection, PtWindow, Request, highest_forward_pt
+from jaxtag.studies.experiment import CLASSES, Experiment
 
 QUANTITIES: dict[Quantity, str] = {"e": "E", "et": "E_T"}
+FORWARD = FatJetSelection(min_eta=2.0, max_eta=3.5)
+FORWARD_CALORIMETER = Calorimeter(max_eta=5.0, eta_cells=100)
+PAPER_WINDOW = PtWindow(350, 450)
 
 
 def image_mass_section(samples: Mapping[str, Mapping[str, Jets]], note: str = "") -> Section:
@@ -95,3 +101,26 @@ def _figure(
         fontsize=12,
     )
     return figure
+
+
+def run_study(run: Experiment) -> Section:
+    """DeepTop's figure 2."""
+    window = run.samples[0].pt
+    window = window if window.low <= highest_forward_pt(FORWARD.min_eta) else PAPER_WINDOW
+    samples = (
+        replace(x, pt=window, detector=FORWARD_CALORIMETER, selection=FORWARD) for x in run.samples
+    )
+    forward = run.simulate([Request(x, run.preset.extra_jets, "test") for x in samples])
+    return image_mass_section(
+        {
+            "|η| < 1": {
+                name: run.data["test"].of_class(label)
+                for name, label in zip(CLASSES, (1, 0), strict=True)
+            },
+            "|η| > 2": {
+                name: table.to_jets() for name, table in zip(CLASSES, forward, strict=True)
+            },
+        },
+        note=f"The forward jets have {window} GeV and |η| < {FORWARD.max_eta:g}, "
+        f"with towers to |η| = {FORWARD_CALORIMETER.max_eta:g}.",
+    )

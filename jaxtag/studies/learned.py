@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxtag.labelled import Labelled
+from jaxtag.data.labelled import Labelled
+from jaxtag.evaluation import Section
+from jaxtag.evaluation.labels import axis_label
+from jaxtag.evaluation.style import BLACK, colours, panels
+from jaxtag.inputs.features import HEPTOPTAGGER, SOFTDROP
 from jaxtag.metrics import mean_of
-from jaxtag.report import Section
-from jaxtag.report.labels import axis_label
-from jaxtag.report.style import BLACK, colours, panels
+from jaxtag.studies.experiment import RADIUS, Experiment
+from jaxtag.substructure import features
 from jaxtag.taggers import Tagger
 
 SIDES, TRUTH = ("signal", "background"), "truth"
@@ -124,3 +127,12 @@ def _figure(observables: Mapping[str, np.ndarray], groups: Groups) -> Any:
         frameon=False,
     )
     return figure
+
+
+def run_study(run: Experiment) -> Section:
+    """DeepTop's figure 9 and appendix A."""
+    test = run.data["test"]
+    names = dict.fromkeys(("m", "tau32", *SOFTDROP, *HEPTOPTAGGER))
+    table = features(test.jets, list(names), radius=RADIUS)
+    taggers = {name: run.taggers[name] for name in ("deeptop_full", "mother_of_taggers")}
+    return learned_section(taggers, test, table)

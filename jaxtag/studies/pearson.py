@@ -6,14 +6,15 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from jaxtag.data.labelled import Labelled, in_blocks
+from jaxtag.evaluation import Section
+from jaxtag.evaluation.figures import draw_image
+from jaxtag.evaluation.style import DIVERGING, panels
 from jaxtag.images import IMAGE_SIZE, preprocess
 from jaxtag.images.pipeline import Mode
 from jaxtag.jets import Jets
-from jaxtag.labelled import Labelled, in_blocks
 from jaxtag.metrics import Estimate
-from jaxtag.report import Section
-from jaxtag.report.figures import draw_image
-from jaxtag.report.style import DIVERGING, panels
+from jaxtag.studies.experiment import Experiment
 from jaxtag.taggers import Tagger
 
 CENTRE = IMAGE_SIZE // 2
@@ -94,3 +95,8 @@ def _figure(maps: dict[str, np.ndarray], name: str) -> Any:
         ax.set_title(f"With {title}")
     figure.colorbar(drawn, ax=axes, label="Pearson correlation $r$", extend="min", shrink=0.9)
     return figure
+
+
+def run_study(run: Experiment) -> Section:
+    """DeepTop's figure 7."""
+    return pearson_section("deeptop_full", run.taggers["deeptop_full"], run.data["test"])

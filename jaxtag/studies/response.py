@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from jaxtag.data.labelled import Labelled
+from jaxtag.evaluation.performance import summary_numbers
 from jaxtag.jets import Jets
-from jaxtag.labelled import Labelled
 from jaxtag.metrics import Roc
-from jaxtag.report.performance import summary_numbers
 from jaxtag.taggers import Tagger
 
 Response = dict[float, Roc]

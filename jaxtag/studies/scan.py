@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from jaxtag.labelled import Labelled
+from jaxtag.data.labelled import Labelled
+from jaxtag.evaluation import Section
+from jaxtag.evaluation.figures import draw_roc
+from jaxtag.evaluation.performance import summary_numbers
+from jaxtag.evaluation.style import BLACK, GREY, TAGGER_COLOURS, panels
 from jaxtag.metrics import Estimate, Roc
 from jaxtag.models import ConvNet
-from jaxtag.report import Section
-from jaxtag.report.figures import draw_roc
-from jaxtag.report.performance import summary_numbers
-from jaxtag.report.style import BLACK, GREY, panels
+from jaxtag.studies.experiment import Experiment
 from jaxtag.taggers import Tagger
 
 DEFAULT = "default"
@@ -24,6 +25,7 @@ SCANNED = {
     "dense_nodes": (32, 64, 128),
     "pool_size": (None, 2, 4),
 }
+SEEDS = 4
 
 
 def architectures(
@@ -148,3 +150,28 @@ def _figure(
     right.locator_params("x", nbins=5)
     right.grid(axis="y", alpha=0.25)
     return figure
+
+
+def run_study(run: Experiment) -> Section:
+    """DeepTop's table 1 and figure 3; and for figure 8, both kinds of image with several seeds."""
+    jets, inputs = run.preset.scan_jets, run.taggers["deeptop_full"].inputs
+    repeats = {
+        name: run.train(f"studies/{name}", run.taggers[name], jets=jets, seeds=SEEDS)
+        for name in ("deeptop_minimal", "deeptop_full")
+    }
+    (default, _), *others = architectures().items()
+    networks = {default: repeats["deeptop_full"][0]} | {
+        name: run.train(f"studies/{name}", Tagger(inputs, model), jets=jets)[0]
+        for name, model in others
+    }
+    main_jets = run.preset.jets["train"]
+    fewer = f"That is fewer than the main taggers' {2 * main_jets:,}, to save time. " * (
+        jets < main_jets
+    )
+    return scan_section(
+        networks,
+        run.data["test"],
+        default_colour=TAGGER_COLOURS["deeptop_full"],
+        repeats=repeats,
+        note=f"{fewer}The scan uses fully preprocessed images.",
+    )

@@ -1,18 +1,23 @@
 """Trained taggers on signals that they never saw: other numbers of prongs, and other masses."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from jaxtag.data.labelled import Labelled
+from jaxtag.evaluation import Section
+from jaxtag.evaluation.style import colours, panels
 from jaxtag.jets import Jets
-from jaxtag.labelled import Labelled
 from jaxtag.metrics import Estimate, mean_of
-from jaxtag.report import Section
-from jaxtag.report.style import colours, panels
+from jaxtag.simulation import Request
+from jaxtag.simulation.fat_jet_samples import TOP_MASS
+from jaxtag.studies.experiment import Experiment
 from jaxtag.taggers import Tagger
 
 WORKING_POINT = 0.5
+SHIFTED_MASSES = (130.0, 150.0, 200.0, 220.0)
 
 
 def threshold_for(
@@ -105,3 +110,22 @@ def _figure(
     right.set_xticks(range(len(others)), others)
     right.legend(*left.get_legend_handles_labels(), frameon=False)
     return figure
+
+
+def run_study(run: Experiment) -> Section:
+    """DeepTop's section 3: two prongs at the top's mass, and three at other masses."""
+    top, test = run.samples[0], run.data["test"]
+    samples = [
+        replace(top, process="wprime"),
+        *(replace(top, mass=mass) for mass in SHIFTED_MASSES),
+    ]
+    tables = run.simulate([Request(x, run.preset.extra_jets, "test") for x in samples])
+    wprime, *shifted = (table.to_jets() for table in tables)
+    return signals_section(
+        run.taggers,
+        run.data["validation"],
+        dict(zip(SHIFTED_MASSES, shifted, strict=True)) | {TOP_MASS: test.of_class(1)},
+        {f"{TOP_MASS:g} GeV W′ jets": wprime, "QCD jets": test.of_class(0)},
+        nominal_mass=TOP_MASS,
+        signal="top",
+    )

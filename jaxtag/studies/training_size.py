@@ -1,14 +1,18 @@
 """Rejection against the number of training jets, and against the time that training took."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from jaxtag.labelled import Labelled
-from jaxtag.report import Section
-from jaxtag.report.labels import plain
-from jaxtag.report.performance import summary_numbers
-from jaxtag.report.style import colours, panels
+from jaxtag.data.labelled import Labelled
+from jaxtag.evaluation import Section
+from jaxtag.evaluation.labels import plain
+from jaxtag.evaluation.performance import summary_numbers
+from jaxtag.evaluation.style import colours, panels
+from jaxtag.studies.experiment import Experiment
 from jaxtag.taggers import Tagger
+
+SIZE_FRACTIONS, FEWEST_JETS = (64, 16, 4, 1), 10
 
 
 def training_size_section(
@@ -64,3 +68,20 @@ def _figure(curves: Mapping[str, Sequence[Any]], short: Mapping[str, Any]) -> An
     axes[0].set_ylabel(r"Rejection $1/\epsilon_B$ at $\epsilon_S$ = 50%")
     axes[0].legend(frameon=False)
     return figure
+
+
+def run_study(run: Experiment) -> Section:
+    """Beyond the paper: how far more jets, and newer models, take the rejection."""
+    most, recipe = run.preset.jets["train"], run.preset.recipe
+    series: dict[str, list[Tagger]] = {"deeptop_minimal": [], "pfn": [], "transformer": []}
+    for name, taggers in series.items():
+        for jets in sorted({max(most // part, FEWEST_JETS) for part in SIZE_FRACTIONS}):
+            is_own = jets == most and name in run.taggers | run.modern
+            file = name if is_own else f"studies/{name}-{jets}"
+            if name in run.taggers:  # the smallest samples get twice the epochs, to converge
+                longer = replace(recipe, epochs=recipe.epochs * (2 if jets < most // 4 else 1))
+                taggers += run.train(file, run.taggers[name], jets=jets, recipe=longer)
+            else:
+                taggers += run.train_modern(name, file, jets=jets)
+    (short,) = run.train_modern("transformer", "studies/transformer-one-epoch", epochs=1)
+    return training_size_section(series, run.data["test"], {"transformer": short})

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag.batching import map_jets, require
 from jaxtag.jets import Jets
-from jaxtag.kinematics import Momenta, centred, delta_r2, safe_divide, safe_power, safe_sqrt
+from jaxtag.jets.batching import map_jets, require
+from jaxtag.jets.kinematics import Momenta, centred, delta_r2, safe_divide, safe_power, safe_sqrt
 
 
 class Correlators(NamedTuple):

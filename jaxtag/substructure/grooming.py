@@ -6,11 +6,12 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float
 
-from jaxtag.batching import map_jets, per_slot, require
+from jaxtag._ops.merge_history import History
 from jaxtag.clustering.history import CA, Algorithm, cluster, jet_definition
 from jaxtag.clustering.subjets import count_jets, require_count
 from jaxtag.jets import Jets
-from jaxtag.kinematics import (
+from jaxtag.jets.batching import map_jets, per_slot, require
+from jaxtag.jets.kinematics import (
     Momenta,
     centred,
     combine,
@@ -20,7 +21,6 @@ from jaxtag.kinematics import (
     to_laboratory,
     total,
 )
-from jaxtag.ops.merge_history import History
 
 
 class Groomed(NamedTuple):

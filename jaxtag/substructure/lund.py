@@ -6,10 +6,10 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Int
 
-from jaxtag.batching import map_jets, per_slot
 from jaxtag.clustering.history import CA, cluster
 from jaxtag.jets import Jets
-from jaxtag.kinematics import centred, safe_divide
+from jaxtag.jets.batching import map_jets, per_slot
+from jaxtag.jets.kinematics import centred, safe_divide
 from jaxtag.substructure.grooming import harder_branch
 
 

@@ -7,11 +7,13 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag.batching import map_jets, require
+from jaxtag._ops.gradients import with_gradient_of
+from jaxtag._ops.merge_history import History
 from jaxtag.clustering.history import KT, cluster
 from jaxtag.clustering.subjets import exclusive_members, require_count
 from jaxtag.jets import Jets
-from jaxtag.kinematics import (
+from jaxtag.jets.batching import map_jets, require
+from jaxtag.jets.kinematics import (
     Momenta,
     centred,
     combine,
@@ -21,8 +23,6 @@ from jaxtag.kinematics import (
     safe_sqrt,
     wrap,
 )
-from jaxtag.ops.gradients import with_gradient_of
-from jaxtag.ops.merge_history import History
 
 Axes = Literal["kt", "one_pass_kt"]
 ACCURACY, MOST_PASSES = 1e-4, 1000  # as in FastJet's OnePass_KT_Axes

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Int
 
-from jaxtag.batching import map_jets
 from jaxtag.jets import Jets
-from jaxtag.kinematics import centred, safe_divide, safe_sqrt
-from jaxtag.particle_types import charge_sign
+from jaxtag.jets.batching import map_jets
+from jaxtag.jets.kinematics import centred, safe_divide, safe_sqrt
+from jaxtag.jets.particle_types import charge_sign
 
 
 class Shapes(NamedTuple):

@@ -8,11 +8,11 @@ from typing import Any
 
 from jax import Array
 
-from jaxtag.batching import map_jets, require
+from jaxtag._ops.merge_history import History
 from jaxtag.clustering.history import CA, KT, cluster
 from jaxtag.jets import Jets
-from jaxtag.kinematics import Momenta, centred, jet_axis, safe_divide, total
-from jaxtag.ops.merge_history import History
+from jaxtag.jets.batching import map_jets, require
+from jaxtag.jets.kinematics import Momenta, centred, jet_axis, safe_divide, total
 from jaxtag.substructure.correlators import Correlators, correlators
 from jaxtag.substructure.grooming import soft_drop_prongs, splitting
 from jaxtag.substructure.heptoptagger.optimal_r import TopCandidate, tag_top

@@ -1,6 +1,5 @@
-"""`Tagger`, its file, and what it remembers of its training jets."""
+"""`Tagger`, its file, the table of named taggers, and what a tagger remembers of its training jets."""
 
-from jaxtag.taggers.domain import Domain, DomainCheck
-from jaxtag.taggers.tagger import ConstantScoresError, Tagger
+import lazy_loader
 
-__all__ = ["ConstantScoresError", "Domain", "DomainCheck", "Tagger"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from jaxtag import typical
-from jaxtag.balancing.difference import is_centred
 from jaxtag.jets import Jets
-from jaxtag.kinematics import host_axes
+from jaxtag.jets.kinematics import host_axes
+from jaxtag.taggers import typical
+from jaxtag.taggers.balancing.difference import is_centred
 from jaxtag.taggers.domain import ALL_CHARGED, PARTLY_CHARGED
 
 FEWEST_JETS = 50

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from jaxtag import typical
+from jaxtag._utils.errors import UnlikeJetsError
 from jaxtag.data.plausibility import FEWEST_CONSTITUENTS, apparent_radius, radius_outside
-from jaxtag.errors import UnlikeJetsError
 from jaxtag.jets import Jets
-from jaxtag.kinematics import host_pt
+from jaxtag.jets.kinematics import host_pt
+from jaxtag.taggers import typical
 
 JETS_TO_JUDGE, FEWEST_LATER_JETS = 256, 100
 UNIT_FACTOR, PT_MARGIN = 50.0, 1.05

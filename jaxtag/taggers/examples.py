@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from jaxtag import training
+from jaxtag._utils.prefetching import prefetched
+from jaxtag.data.labelled import Labelled, block_size
 from jaxtag.data.spool import Spool
 from jaxtag.inputs import Inputs
 from jaxtag.inputs.base import Counts
 from jaxtag.jets import Jets
-from jaxtag.labelled import Labelled, block_size
-from jaxtag.prefetching import prefetched
 
 
 def examples_of(

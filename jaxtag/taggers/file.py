@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from flax.traverse_util import flatten_dict, unflatten_dict
 
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.files import PathLike
 from jaxtag.bdt import GradientBoosting, XGBoost
 from jaxtag.data.tensors import read_tensors, write_tensors
-from jaxtag.errors import JaxtagError
-from jaxtag.files import PathLike
 from jaxtag.inputs import (
     AlignedImageInputs,
     FeatureInputs,

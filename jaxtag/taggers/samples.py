@@ -7,17 +7,22 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxtag import typical
-from jaxtag.balancing import Balance, kinematic_difference
-from jaxtag.balancing.balance import NoOverlapError
-from jaxtag.balancing.difference import FEWEST_JETS, Kinematics, counted_jets, kinematics_from
+from jaxtag._utils.errors import JaxtagError, UnlikeJetsError, concerning, counting_jets_from
+from jaxtag.data.labelled import Labelled, in_blocks
 from jaxtag.data.plausibility import ROWS_TO_JUDGE, why_not_jets
 from jaxtag.data.table import JetTable
-from jaxtag.errors import JaxtagError, UnlikeJetsError, concerning, counting_jets_from
 from jaxtag.jets import Jets
-from jaxtag.kinematics import host_axes
-from jaxtag.labelled import Labelled, in_blocks
+from jaxtag.jets.kinematics import host_axes
+from jaxtag.taggers import typical
 from jaxtag.taggers.artefacts import incomparable, suspicious
+from jaxtag.taggers.balancing import Balance, kinematic_difference
+from jaxtag.taggers.balancing.balance import NoOverlapError
+from jaxtag.taggers.balancing.difference import (
+    FEWEST_JETS,
+    Kinematics,
+    counted_jets,
+    kinematics_from,
+)
 from jaxtag.taggers.domain import Domain
 from jaxtag.taggers.seen import Keys, SeenJets, enough_are_fresh, jet_keys
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int, UInt64
 
-from jaxtag.jets import MAX_ETA, Jets
+from jaxtag.jets.container import MAX_ETA, Jets
 
 MOST_KEYS = 2**16  # half a megabyte
 # Of each class, for figures without the seen jets. A smaller share may be seen jets whose keys have changed.

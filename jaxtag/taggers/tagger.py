@@ -12,12 +12,15 @@ from flax.traverse_util import flatten_dict
 from jaxtyping import Float
 
 from jaxtag import __version__, training
+from jaxtag._utils.errors import BadJetError, JaxtagError, counting_jets_from
+from jaxtag._utils.files import PathLike
+from jaxtag._utils.progress import Report, silent
+from jaxtag._utils.writing import atomic_path
 from jaxtag.bdt import Booster, GradientBoosting, XGBoost
 from jaxtag.bdt.forest import Rows
+from jaxtag.data.labelled import Labelled, in_blocks
 from jaxtag.data.spool import Spool
 from jaxtag.devices import is_first_process
-from jaxtag.errors import BadJetError, JaxtagError, counting_jets_from
-from jaxtag.files import PathLike
 from jaxtag.inputs import (
     AlignedImageInputs,
     FeatureInputs,
@@ -28,16 +31,13 @@ from jaxtag.inputs import (
     SetInputs,
 )
 from jaxtag.inputs.base import Counts
-from jaxtag.jets import Jets, is_traced
-from jaxtag.labelled import Labelled, in_blocks
+from jaxtag.jets.container import Jets, is_traced
 from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer, variables
-from jaxtag.progress import Report, silent
 from jaxtag.taggers import file
 from jaxtag.taggers.domain import Domain, DomainCheck
 from jaxtag.taggers.examples import examples_of
 from jaxtag.taggers.samples import Sample, prepare
 from jaxtag.taggers.seen import SeenJets
-from jaxtag.writing import atomic_path
 
 READS: dict[type, tuple[type, ...]] = {
     ConvNet: (ImageInputs, AlignedImageInputs),
@@ -256,6 +256,9 @@ class Tagger:
                 "Lower the learning rate, or train on more jets"
             )
         return self.with_provenance(**validation.roc(scores).auc().numbers("validation_auc"))
+
+    def with_inputs(self, **changes: Any) -> "Tagger":
+        return Tagger(replace(self.inputs, **changes), self.model)
 
     def with_provenance(self, **facts: Any) -> "Tagger":
         """The same tagger, with more JSON values on record."""

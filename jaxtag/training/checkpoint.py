@@ -7,10 +7,10 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.writing import set_aside
 from jaxtag.data.tensors import Arrays, read_tensors, write_tensors
 from jaxtag.devices import is_first_process
-from jaxtag.errors import JaxtagError
-from jaxtag.writing import set_aside
 
 FORMAT = ("checkpoint", 3)
 WEIGHT_TOLERANCE = 1e-3

@@ -11,9 +11,9 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Float, Int
 
+from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.progress import Report, silent
 from jaxtag.devices import is_first_process
-from jaxtag.errors import JaxtagError
-from jaxtag.progress import Report, silent
 from jaxtag.training.checkpoint import Checkpoint, Job, discard_finished, weight_signature
 from jaxtag.training.epoch import (
     Examples,

@@ -9,7 +9,7 @@ import optax
 from jax import Array
 from jaxtyping import Float, Int
 
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError
 
 WARM_UP = 0.05  # the share of the steps in which a cosine schedule rises
 KERAS_EPSILON = 1e-7

@@ -7,7 +7,7 @@ import pythia8mc
 
 from benchmarks.substructure import to_awkward
 from jaxtag import JaxtagError, substructure
-from jaxtag.particle_types import charge_sign
+from jaxtag.jets.particle_types import charge_sign
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,7 @@ import pytest
 
 import jaxtag
 from benchmarks.files import write_npz
-from jaxtag import labelled
-from jaxtag.data import Reader, spool
+from jaxtag.data import Reader, labelled, spool
 from jaxtag.training import Recipe
 
 RECIPE = Recipe(epochs=6, batch_size=20, learning_rate=0.003, algorithm="adam")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import h5py
 
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.formats.source import Source
 from jaxtag.data.options import ReadOptions
 from jaxtag.data.tensors import holds_tensors
-from jaxtag.errors import JaxtagError
 
 
 def open_source(path: Path, options: ReadOptions, files: ExitStack) -> Source:

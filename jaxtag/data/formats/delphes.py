@@ -8,9 +8,9 @@ import awkward as ak
 import numpy as np
 from jaxtyping import Int
 
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.formats.source import Batch, Ragged, Source, choose_one
-from jaxtag.errors import JaxtagError
-from jaxtag.pdg_ids import MUON, NEUTRAL_HADRON, PHOTON
+from jaxtag.jets.pdg_ids import MUON, NEUTRAL_HADRON, PHOTON
 
 ID_BITS = 24  # ROOT keeps a process number above them
 IDS_PER_BATCH, EVENTS_PER_BATCH = 2**21, 2**12

@@ -9,11 +9,11 @@ from typing import Any
 import h5py
 import numpy as np
 
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.formats.pandas_tables import top_tagging_source
 from jaxtag.data.formats.source import Batch, Ragged, Source, arrays_source, choose_one, row_ranges
 from jaxtag.data.hdf5 import is_ours, provenance_of
 from jaxtag.data.options import ReadOptions
-from jaxtag.errors import JaxtagError
 
 OWN_FORMAT = "jaxtag"
 DEEPEST_NESTING = 16  # of virtual datasets

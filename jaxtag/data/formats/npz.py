@@ -10,8 +10,8 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.formats.source import Batch, Source, arrays_source, row_ranges
-from jaxtag.errors import JaxtagError
 
 
 class _Rows:

@@ -9,8 +9,8 @@ from typing import Any
 import h5py
 import numpy as np
 
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.formats.source import Batch, Source, row_ranges
-from jaxtag.errors import JaxtagError
 
 COORDINATES = {"E": "energy", "PX": "px", "PY": "py", "PZ": "pz"}
 # The published table, for a copy that has lost its attributes.

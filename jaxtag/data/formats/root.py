@@ -9,10 +9,10 @@ from typing import Any
 import awkward as ak
 import uproot
 
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.formats.delphes import delphes_source, ragged
 from jaxtag.data.formats.source import Batch, Source, choose_one, row_ranges
 from jaxtag.data.options import ReadOptions
-from jaxtag.errors import JaxtagError
 
 
 def open_root(path: Path, options: ReadOptions, files: ExitStack) -> Source:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int, Shaped
 
-from jaxtag.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError
 
 JETS_PER_BATCH, SLOTS_PER_BATCH = 2**14, 2**21
 

@@ -7,10 +7,10 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float
 
+from jaxtag._ops.merge_history import history_and_jets
 from jaxtag.clustering.history import CA, cluster
 from jaxtag.clustering.subjets import exclusive_subjets
-from jaxtag.kinematics import Momenta, combine, delta_r2, safe_divide
-from jaxtag.ops.merge_history import history_and_jets
+from jaxtag.jets.kinematics import Momenta, combine, delta_r2, safe_divide
 
 TOP_MASS, W_MASS = 172.3, 80.4
 FILTER_RADIUS, FILTER_PIECES = 0.3, 5

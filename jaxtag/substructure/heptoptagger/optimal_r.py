@@ -8,13 +8,13 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
-from jaxtag.batching import map_jets, require
+from jaxtag._ops.gradients import with_gradient_of
+from jaxtag._ops.merge_history import History
+from jaxtag._ops.ragged import Bids, cheapest_items
 from jaxtag.clustering.history import CA, cluster
 from jaxtag.jets import Jets
-from jaxtag.kinematics import Momenta, centred, safe_divide, total
-from jaxtag.ops.gradients import with_gradient_of
-from jaxtag.ops.merge_history import History
-from jaxtag.ops.ragged import Bids, cheapest_items
+from jaxtag.jets.batching import map_jets, require
+from jaxtag.jets.kinematics import Momenta, centred, safe_divide, total
 from jaxtag.substructure.heptoptagger.candidate import TOP_MASS, Candidate, filter_triplet
 from jaxtag.substructure.heptoptagger.triplets import Subjets, find_subjets, pieces, triplet
 

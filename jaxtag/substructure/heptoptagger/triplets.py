@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
-from jaxtag.ops.merge_history import NONE, History
+from jaxtag._ops.merge_history import NONE, History
 
 MAX_SUBJET_MASS, MASS_DROP = 30.0, 0.8
 

@@ -1,0 +1,56 @@
+"""Numba's decorators, with a cache of machine code that is never stale and never required."""
+
+import hashlib
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+
+from jaxtag._utils.writing import is_writable
+
+OPERATIONS = Path(__file__).parents[1]
+
+
+def _cache_folder() -> Path | None:
+    """The first place that can be written, under a name that changes with the source.
+
+    Numba watches only the file that defines a function, though it compiles helpers and constants
+    from other files into it. All of those are in ``jaxtag._ops``.
+    """
+    source = b"".join(path.read_bytes() for path in sorted(OPERATIONS.rglob("*.py")))
+    name, in_package = (
+        f"kernels-{hashlib.sha256(source).hexdigest()[:16]}",
+        OPERATIONS / "__pycache__",
+    )
+    for older in set(in_package.glob("kernels-*")) - {in_package / name}:
+        shutil.rmtree(older, ignore_errors=True)
+    places = (numba.config.CACHE_DIR, in_package, platformdirs.user_cache_path("jaxtag"))
+    return next(filter(is_writable, (Path(place, name) for place in places if place)), None)
+
+
+CACHE = _cache_folder()
+
+
+def _compile(decorator: Callable[..., Any], function: Callable[..., Any], **options: Any) -> Any:
+    # Numba reads its cache folder when it decorates. The user's own functions keep theirs.
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE or "")
+    try:
+        # No Python error can cross into XLA, so division follows NumPy's rules and never raises.
+        return decorator(cache=CACHE is not None, error_model="numpy", **options)(function)
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+compiled = partial(_compile, numba.njit)
+# These two count no references. Only they may call one of them that returns an array.
+borrowing = partial(compiled, _nrt=False)
+inlined = partial(borrowing, forceinline=True)
+
+
+def c_function(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Decorates a function that C can call."""
+    return partial(_compile, partial(numba.cfunc, signature))

@@ -1,0 +1,200 @@
+"""Comparing taggers on the same labelled jets, in a run's folder."""
+
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from jaxtag._utils.errors import JaxtagError, concerning, counting_jets_from
+from jaxtag._utils.files import PathLike
+from jaxtag._utils.progress import Report, silent
+from jaxtag.data.columns import write_columns
+from jaxtag.data.labelled import Labelled, in_blocks
+from jaxtag.evaluation.kinematic_dependence import pt_section, sculpting_section
+from jaxtag.evaluation.performance import performance_section
+from jaxtag.evaluation.run_folder import RunFolder
+from jaxtag.evaluation.section import Section
+from jaxtag.jets.kinematics import host_axes
+from jaxtag.metrics import signal_mask
+from jaxtag.substructure import features
+from jaxtag.taggers import DomainCheck, Tagger
+from jaxtag.taggers.balancing.difference import (
+    Kinematics,
+    counted_jets,
+    kinematic_difference,
+    kinematics_from,
+)
+from jaxtag.taggers.seen import Keys, enough_are_fresh, jet_keys
+
+COLUMNS = ("label", "weight", "pt", "m", "in_figures")
+NOTABLE_FACTOR, FEWEST_JETS_TO_COMPARE = 1.05, 50
+SEEN_MARK = " (on training jets)"
+Table = dict[str, np.ndarray]
+
+
+def evaluate(
+    taggers: Mapping[str, Tagger],
+    data: Labelled,
+    folder: PathLike,
+    *,
+    any_jets: bool = False,
+    report: Report = silent,
+) -> dict[str, Any]:
+    """Write ``report.html``, ``metrics.json``, the figures and ``scores.npz``, and return the metrics.
+
+    Jets unlike a tagger's training jets are refused, unless ``any_jets``. Empty jets are left out of
+    the figures, and so are jets that any of the taggers was trained or chosen on. Where that cannot
+    be done, the tagger's figures are marked. The remarks on all that are printed, and under ``remarks``.
+    """
+    if taken := set(taggers) & set(COLUMNS):
+        raise JaxtagError(
+            f"{taken.pop()!r} is the name of a column of the scores: give the tagger another"
+        )
+    table, keys, kinematics, remarks = _score(taggers, data, any_jets, report)
+    table["in_figures"], overlap, more_remarks = _choose_jets(taggers, table["label"], keys)
+    remarks += more_remarks + _remarks_on_sample(data, table["in_figures"], keys, kinematics)
+    used = {name: values[table["in_figures"]] for name, values in table.items()}
+    titles = {name: name + SEEN_MARK * overlap[name]["on_training_jets"] for name in taggers}
+    scores, labels, weights = (
+        {titles[x]: used[x] for x in taggers},
+        used["label"],
+        used.get("weight"),
+    )
+    performance = performance_section(scores, labels, weights)
+    remarks += [
+        f"{name} gives the background the higher scores: its signal may have been the other class."
+        for name, title in titles.items()
+        if performance.numbers[title]["auc"] < 0.5 - 3 * performance.numbers[title]["auc_error"]
+    ]
+    performance.text.extend(remarks)
+
+    # Only now that nothing can fail for the jets' sake is the folder made.
+    settings = {
+        "taggers": [[name, x.describe()] for name, x in taggers.items()],
+        "jets": [zlib.crc32(np.ascontiguousarray(x).data) for x in table.values()],
+    }
+    run = RunFolder(folder, settings)
+    write_columns(Path(run.path, "scores.npz"), table)
+    sections: dict[str, Section] = {
+        "performance": performance,
+        "rejection_against_pt": pt_section(scores, labels, used["pt"], weights),
+        "mass_sculpting": sculpting_section(scores, labels, used["m"], weights),
+    }
+    numbers = {name: run.section(name, lambda x=x: x)["numbers"] for name, x in sections.items()}  # type: ignore[misc]
+    figures = numbers.pop("performance")
+    metrics = {
+        "taggers": {name: figures[title] | overlap[name] for name, title in titles.items()},
+        "studies": _by_name(numbers, {title: name for name, title in titles.items()}),
+        "remarks": remarks,
+    }
+    run.write_report("Comparison of taggers", metrics)
+    for remark in remarks:
+        print(remark)
+    return metrics
+
+
+def _score(
+    taggers: Mapping[str, Tagger], data: Labelled, any_jets: bool, report: Report
+) -> tuple[Table, Keys, Kinematics, list[str]]:
+    """Every jet's scores, pT, mass, label and weight; its key; its pT and η; and remarks on the jets."""
+    signal = signal_mask(data.labels, len(data.jets))
+    checks = {name: DomainCheck(x.domain, any_jets=any_jets) for name, x in taggers.items()}
+    blocks, keys, axes, unseen = [], [], [], dict.fromkeys(taggers, 0)
+    for rows, jets in in_blocks(data.jets):
+        with counting_jets_from(int(rows[0])):
+            blocks.append(features(jets, ("pt", "m"), radius=1.0))
+        keys.append(jet_keys(jets))
+        axes.append(host_axes(jets))
+        classes = jets[signal[rows]], jets[~signal[rows]]  # either alone may be of another kind
+        for name, tagger in taggers.items():
+            with concerning(name):
+                for group, part in enumerate(classes):
+                    checks[name](part, group)
+                blocks[-1][name], left_out = tagger.score_and_count(jets)
+            unseen[name] += left_out.sum()
+        report(int(rows[-1]) + 1, len(data.jets), "jets")
+    table = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+    table["label"] = np.asarray(data.labels)
+    if data.weights is not None:
+        table["weight"] = np.asarray(data.weights)
+    remarks = [f"{name}: {text}." for name, check in checks.items() if (text := check.remark())]
+    remarks += [
+        f"{n:,} constituents lie outside what {name} sees." for name, n in unseen.items() if n
+    ]
+    return table, np.concatenate(keys), kinematics_from(np.hstack(axes)), remarks
+
+
+def _choose_jets(
+    taggers: Mapping[str, Tagger], labels: Int[np.ndarray, " jets"], keys: Keys
+) -> tuple[Bool[np.ndarray, " jets"], dict[str, dict[str, Any]], list[str]]:
+    """The jets for the figures, the same for all taggers; each tagger's overlap with its training; and remarks."""
+    filled = keys != 0
+    remarks = [f"{(~filled).sum():,} jets have no constituents, and are left out."] * (
+        not filled.all()
+    )
+    records = {name: x.seen_jets for name, x in taggers.items() if x.seen_jets is not None}
+    seen = {name: record.recognises(keys) for name, record in records.items()}
+    fresh = filled.copy()
+    for name, record in records.items():
+        if record.share == 1:  # of a larger training, only some jets could be left out
+            fresh &= ~seen[name]
+    leaves_out = enough_are_fresh(labels, fresh)
+
+    overlap: dict[str, dict[str, Any]] = {}
+    for name, tagger in taggers.items():
+        if not tagger.has_all_jets_on_record:
+            remarks.append(
+                f"{name} has no record of some or all of its training jets, which may be among these."
+            )
+        if name not in records:
+            overlap[name] = {"training_jets_found": None, "on_training_jets": False}
+            continue
+        is_whole = records[name].share == 1
+        found = min(round(seen[name].sum() / records[name].share), len(keys))
+        marked = found > 0 and not (is_whole and leaves_out)
+        overlap[name] = {"training_jets_found": found, "on_training_jets": marked}
+        if found:
+            outcome = (
+                "its figures here are too good" if marked else "they are left out of all figures"
+            )
+            remarks.append(
+                f"{name} was trained or chosen on {'' if is_whole else 'about '}{found:,} "
+                f"of these {len(keys):,} jets, so {outcome}."
+            )
+    return fresh if leaves_out else filled, overlap, remarks
+
+
+def _remarks_on_sample(
+    data: Labelled, used: Bool[np.ndarray, " jets"], keys: Keys, kinematics: Kinematics
+) -> list[str]:
+    """What makes the figures of any tagger on these jets mean less than they seem to."""
+    counted = data.reweighted(1.0 * used)
+    remarks = counted.remarks_on_weights()
+    _, copies = np.unique(keys[used], return_counts=True)
+    if (factor := np.sqrt(np.sum(copies**2) / max(copies.sum(), 1))) > NOTABLE_FACTOR:
+        remarks.append(
+            f"{copies.sum() - len(copies):,} jets repeat others, "
+            f"so the true errors are about {factor:.2g} times those shown."
+        )
+    if min(map(np.sum, counted_jets(counted))) >= FEWEST_JETS_TO_COMPARE:
+        try:
+            difference = kinematic_difference(
+                counted.without_negative_weights("absolute"), kinematics
+            )
+        except JaxtagError:  # a few weights outweigh the rest, as has been said
+            return remarks
+        if difference.is_significant():
+            remarks.append(
+                f"The test classes differ, which a tagger can profit from: {difference}."
+            )
+    return remarks
+
+
+def _by_name(numbers: Any, names: Mapping[str, str]) -> Any:
+    """The same nested numbers, under the taggers' names in place of their titles."""
+    if not isinstance(numbers, dict):
+        return numbers
+    return {names.get(key, key): _by_name(value, names) for key, value in numbers.items()}

@@ -1,0 +1,138 @@
+"""The figures of a tagger comparison."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float
+from matplotlib import colormaps
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from jaxtag.evaluation.labels import plain
+from jaxtag.evaluation.style import colours, panels, wrapped_panels
+from jaxtag.metrics import Roc
+
+LARGEST_RELATIVE_ERROR = 0.5  # a curve ends where too few background jets pass to measure it
+
+
+def draw_roc(ax: Any, roc: Roc, band: bool = True, **line: Any) -> None:
+    """One curve of rejection against efficiency, with its band of one standard error."""
+    efficiency = np.linspace(0.1, 1, 181)
+    rejection, error = roc.rejection_curve(efficiency)
+    known = error < LARGEST_RELATIVE_ERROR * rejection
+    efficiency, rejection, error = efficiency[known], rejection[known], error[known]
+    (curve,) = ax.plot(efficiency, rejection, **line)
+    ax.fill_between(
+        efficiency,
+        rejection - error,
+        rejection + error,
+        color=curve.get_color(),
+        alpha=0.2 * band,
+        linewidth=0,
+    )
+    ax.set(
+        xlim=(0.1, 1),
+        yscale="log",
+        xlabel=r"Signal efficiency $\epsilon_S$",
+        ylabel=r"Background rejection $1/\epsilon_B$",
+    )
+    ax.grid(visible=True, alpha=0.25)
+
+
+def roc_curves(rocs: Mapping[str, Roc], title: str = "") -> Figure:
+    figure, (ax,) = panels(size=(6.4, 5.0))
+    for name, roc in rocs.items():
+        draw_roc(
+            ax, roc, color=colours(rocs)[name], label=f"{plain(name)}, AUC {roc.auc().value:.3f}"
+        )
+    ax.set(title=title, ylim=(1, None))
+    ax.legend(frameon=False)
+    return figure
+
+
+def score_distributions(
+    scores: Mapping[str, Float[np.ndarray, " jets"]],
+    signal: Bool[np.ndarray, " jets"],
+    classes: tuple[str, str],
+    weights: Any = None,
+) -> Figure:
+    weights = np.ones(len(signal)) if weights is None else np.asarray(weights)
+    figure, axes = wrapped_panels(len(scores), size=(3.6, 3.4), sharey=True)
+    for ax, (name, values) in zip(axes, scores.items(), strict=True):
+        bins = {"bins": 25, "range": (0, 1), "density": True, "color": colours(scores)[name]}
+        ax.hist(
+            values[signal],
+            weights=weights[signal],
+            **bins,
+            histtype="stepfilled",
+            alpha=0.45,
+            label=classes[0],
+        )
+        ax.hist(
+            values[~signal],
+            weights=weights[~signal],
+            **bins,
+            histtype="step",
+            linewidth=1.6,
+            label=classes[1],
+        )
+        ax.set(title=plain(name), xlabel="Score", xlim=(0, 1), yscale="log")
+        ax.legend(frameon=False, loc="upper center")
+    axes[0].set_ylabel("Probability density")
+    return figure
+
+
+def learning_curves(records: Mapping[str, Mapping[str, Any]]) -> Figure:
+    figure, (ax,) = panels(size=(6.4, 4.2))
+    for name, record in records.items():
+        validation = record["validation_loss"]
+        epochs, best = np.arange(1, len(validation) + 1), np.argmin(validation)
+        ax.plot(
+            epochs,
+            record["train_loss"],
+            "--",
+            color=colours(records)[name],
+            label=f"{name}, training",
+        )
+        ax.plot(
+            epochs,
+            validation,
+            "o-",
+            markevery=[best],
+            color=colours(records)[name],
+            label=f"{name}, validation",
+        )
+        ax.set_ylabel(
+            {"mse": "Mean squared error", "cross_entropy": "Cross entropy"}[
+                record["recipe"]["loss"]
+            ]
+        )
+    ax.set_xlabel("Epoch")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.legend(frameon=False)
+    return figure
+
+
+def draw_image(ax: Any, image: Float[np.ndarray, "size size"], **shading: Any) -> Any:
+    """A jet image, with its centre pixel at the origin and 12 o'clock upwards."""
+    edges = (-(len(image) // 2) - 0.5, len(image) - len(image) // 2 - 0.5)
+    ax.set(xlabel="φ′ [pixels of 5°]", ylabel="η′ [pixels of 0.1]")
+    return ax.imshow(image, origin="lower", extent=edges * 2, interpolation="nearest", **shading)
+
+
+def average_images(
+    images: Mapping[str, Float[np.ndarray, "size size"]], columns: int = 2
+) -> Figure:
+    figure, axes = panels(columns, len(images) // columns, size=(4.3, 3.8))
+    peak = max(image.max() for image in images.values())
+    shading = {
+        "norm": LogNorm(peak * 1e-5, peak),
+        "cmap": colormaps["viridis"].with_extremes(bad="#440154"),
+    }
+    for ax, (title, image) in zip(axes, images.items(), strict=True):
+        drawn = draw_image(ax, image, **shading)
+        ax.set_title(title)
+    figure.colorbar(drawn, ax=axes, label=r"Mean $E_T$ [GeV]", shrink=0.7, extend="min")
+    return figure

@@ -1,0 +1,119 @@
+"""The report sections that any comparison of taggers has."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
+
+from jaxtag.data.labelled import Labelled
+from jaxtag.evaluation import figures
+from jaxtag.evaluation.section import Section
+from jaxtag.metrics import Roc
+from jaxtag.taggers import Tagger
+
+
+def summary_numbers(roc: Roc) -> dict[str, float]:
+    """AUC and rejections, each with its ``_error``."""
+    return {
+        key: x
+        for name, estimate in roc.summary().items()
+        for key, x in estimate.numbers(name).items()
+    }
+
+
+def performance_section(
+    scores: Mapping[str, Float[np.ndarray, " jets"]],
+    labels: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    classes: tuple[str, str] = ("signal", "background"),
+    subject: str = "",
+) -> Section:
+    """The table, ROC curves and score distributions of taggers on the same test jets."""
+    rocs = {name: Roc(labels, values, weights) for name, values in scores.items()}
+    signal = np.asarray(labels) == 1
+    return Section(
+        "Performance",
+        [
+            f"Measured on {signal.sum():,} {classes[0]} and {(~signal).sum():,} {classes[1]} test jets. "
+            "R30 and R50 are the background rejections at signal efficiencies of 30% and 50%. "
+            "Errors come from the test sample's size, and leave out the spread between trainings."
+        ],
+        [["Tagger", "AUC", "R30", "R50"]]
+        + [[name, *map(str, roc.summary().values())] for name, roc in rocs.items()],
+        {
+            "roc": (figures.roc_curves(rocs, subject), "Bands are one standard error."),
+            "scores": (
+                figures.score_distributions(scores, signal, classes, weights),
+                "Scores of the test jets.",
+            ),
+        },
+        {name: summary_numbers(roc) | {"test_jets": len(signal)} for name, roc in rocs.items()},
+    )
+
+
+def training_section(
+    taggers: Mapping[str, Tagger], curves: Collection[str] | None = None
+) -> Section:
+    """How long each tagger trained, and the learning curves of all networks or of those named."""
+    records = {name: tagger.provenance for name, tagger in taggers.items()}
+    networks = {
+        name: record
+        for name, record in records.items()
+        if "validation_loss" in record and name in (curves or records)
+    }
+
+    def kept(record: dict[str, Any]) -> str:
+        losses = record.get("validation_loss")
+        start = record.get("starting_loss", np.inf)  # which counts as epoch 0
+        return f"{np.argmin([start, *losses])} of {len(losses)}" if losses else ""
+
+    caption = "A dot marks the epoch of lowest validation loss, whose weights are kept."
+    return Section(
+        "Training",
+        table=[["Tagger", "Parameters", "Training jets", "Seconds", "Epoch kept"]]
+        + [
+            [
+                name,
+                f"{taggers[name].parameter_count():,}",
+                f"{r['train_jets']:,}",
+                f"{r['seconds']:.0f}",
+                kept(r),
+            ]
+            for name, r in records.items()
+        ],
+        figures={"learning_curves": (figures.learning_curves(networks), caption)}
+        if networks
+        else {},
+    )
+
+
+def seeds_section(
+    repeats: Mapping[str, Sequence[Tagger]], tests: Mapping[str, Labelled]
+) -> Section:
+    """The mean and spread over taggers that differ only in their seed, on each named test sample."""
+    numbers: dict[str, Any] = {}
+    rows = [["Tagger", "Seeds", "AUC", "Spread", "R50", "Spread"]]
+    for (name, taggers), (sample, test) in product(repeats.items(), tests.items()):
+        rocs = [test.roc(tagger.score(test.jets)) for tagger in taggers]
+        values = {
+            "auc": [x.auc().value for x in rocs],
+            "rejection_50": [x.rejection(0.5).value for x in rocs],
+        }
+        with np.errstate(invalid="ignore"):  # a rejection can be infinite
+            row = {
+                key: {"values": x, "mean": np.mean(x), "spread": np.std(x, ddof=1)}
+                for key, x in values.items()
+            }
+        numbers.setdefault(name, {}).update({sample: row} if sample else row)
+        cells = (
+            f"{row[key][what]:.{digits}f}"
+            for key, digits in zip(row, (4, 1), strict=True)
+            for what in ("mean", "spread")
+        )
+        rows.append([f"{name} {sample}".strip(), str(len(taggers)), *cells])
+    text = "Means and standard deviations over trainings with other seeds, on the same jets."
+    return Section("Seeds", [text], rows, numbers=numbers)

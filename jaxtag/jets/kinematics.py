@@ -1,0 +1,202 @@
+"""Angles, masses and sums of constituents, arranged to stay accurate in float32."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Bool, Float, Int
+
+from jaxtag._utils.deposit import deposit
+from jaxtag.jets.container import Column, Jets
+
+SLOTS_PER_PASS = 2**15
+
+
+class Momenta(NamedTuple):
+    """Four-momenta as transverse momentum, rapidity, azimuth and mass. ``pt == 0`` is padding."""
+
+    pt: Float[Array, " *shape"]
+    y: Float[Array, " *shape"]
+    phi: Float[Array, " *shape"]
+    mass: Float[Array, " *shape"]
+
+    def only(self, keep: Bool[Array, " *shape"]) -> "Momenta":
+        """The same momenta, with the others turned into padding."""
+        return self._replace(pt=self.pt * keep, mass=self.mass * keep)
+
+    def first(self, count: int) -> "Momenta":
+        """The first momenta, with padding if there are too few."""
+        return Momenta(*(jnp.pad(x, (0, count))[:count] for x in self))
+
+
+def safe_sqrt(x: Float[Array, " *shape"]) -> Float[Array, " *shape"]:
+    """A square root whose value and gradient are 0 at and below 0."""
+    return jnp.where(x <= 0, 0, jnp.sqrt(jnp.where(x <= 0, 1, x)))
+
+
+def safe_power(x: Float[Array, " *shape"], power: float) -> Float[Array, " *shape"]:
+    """``x ** power``, with value and gradient 0 at and below 0."""
+    return jnp.where(x <= 0, 0, jnp.where(x <= 0, 1, x) ** power)
+
+
+def safe_divide(x: Float[Array, "..."], y: Float[Array, "..."]) -> Float[Array, "..."]:
+    """``x / y``, with value and gradient 0 where ``y`` is 0."""
+    return jnp.where(y == 0, 0, x / jnp.where(y == 0, 1, y))
+
+
+def wrap(phi: Float[Array, " *shape"]) -> Float[Array, " *shape"]:
+    """An angle in [−π, π]. Angles already there are returned exactly."""
+    return phi - 2 * jnp.pi * jnp.round(phi / (2 * jnp.pi))
+
+
+def delta_r2(a: Momenta, b: Momenta) -> Float[Array, "a b"]:
+    """The squared distance in rapidity and azimuth between each of ``a`` and each of ``b``."""
+    return (a.y[:, None] - b.y[None, :]) ** 2 + wrap(a.phi[:, None] - b.phi[None, :]) ** 2
+
+
+def constituents(jet: Jets) -> Momenta:
+    """One jet's constituents in the laboratory frame."""
+    jet = jet.zero_padded()
+    pt, eta, phi, mass = (jnp.asarray(x) for x in (jet.pt, jet.eta, jet.phi, jet.mass))
+    y = jnp.arcsinh(safe_divide(pt, safe_sqrt(pt**2 + mass**2)) * jnp.sinh(eta))
+    return Momenta(pt, jnp.where(mass == 0, eta, y), phi, mass)
+
+
+def centred(jet: Jets) -> Momenta:
+    """One jet's constituents, boosted and turned so that the hardest is at y = φ = 0.
+
+    Small angles are then small numbers, which float32 holds best. `to_laboratory` goes back.
+    """
+    particles = constituents(jet)
+    (pt, y, phi, mass), (y0, phi0) = particles, _origin(particles)
+    return Momenta(pt, jnp.where(pt == 0, 0, y - y0), jnp.where(pt == 0, 0, wrap(phi - phi0)), mass)
+
+
+def to_laboratory(momenta: Momenta, jet: Jets) -> Momenta:
+    """Momenta from the jet's `centred` frame, in the laboratory, with φ in [−π, π]."""
+    (pt, y, phi, mass), (y0, phi0) = momenta, _origin(constituents(jet))
+    return Momenta(pt, jnp.where(pt == 0, 0, y + y0), jnp.where(pt == 0, 0, wrap(phi + phi0)), mass)
+
+
+def _origin(particles: Momenta) -> list[Float[Array, ""]]:
+    pt, y, phi, _ = jax.lax.stop_gradient(particles)
+    return [jnp.where(pt == pt.max(), x, -jnp.inf).max() for x in (y, phi)]
+
+
+def jet_axis(jet: Jets) -> tuple[Float[Array, ""], Float[Array, ""]]:
+    """The η and φ of the sum of one jet's three-momenta; zeros for an empty jet."""
+    jet = jet.zero_padded()
+    px, py, pz = (
+        (jet.pt * part).sum() for part in (jnp.cos(jet.phi), jnp.sin(jet.phi), jnp.sinh(jet.eta))
+    )
+    pt = safe_sqrt(px**2 + py**2)
+    return jnp.arcsinh(safe_divide(pz, pt)), jnp.arctan2(py, jnp.where(pt == 0, 1, px))
+
+
+def offsets_from_axis(
+    jet: Jets,
+) -> tuple[Float[Array, " constituents"], Float[Array, " constituents"]]:
+    """Δη and Δφ of one jet's constituents from its axis, and 0 for padding."""
+    jet, (eta, phi) = jet.zero_padded(), jet_axis(jet)
+    return jnp.where(jet.pt == 0, 0, jet.eta - eta), jnp.where(
+        jet.pt == 0, 0, wrap(jnp.subtract(jet.phi, phi))
+    )
+
+
+def host_pt(jets: Jets) -> Float[np.ndarray, " jets"]:
+    """The pT of each jet's summed momentum, in NumPy, so that nothing is compiled."""
+    return np.hypot(*_host_sums(jets, jets.phi, np.cos, np.sin))
+
+
+def host_axes(jets: Jets) -> Float[np.ndarray, "3 jets"]:
+    """The same sum's pT, η and φ. Empty jets get zeros."""
+    px, py, pz = *_host_sums(jets, jets.phi, np.cos, np.sin), *_host_sums(jets, jets.eta, np.sinh)
+    pt = np.hypot(px, py)
+    return np.array([pt, np.arcsinh(pz / np.where(pt == 0, np.inf, pt)), np.arctan2(py, px)])
+
+
+def _host_sums(jets: Jets, angle: Column, *parts: np.ufunc) -> Float[np.ndarray, "parts jets"]:
+    """Σ pT part(angle), a few jets at a time, so that the temporaries stay in the cache."""
+    pt, angle = np.asarray(jets.pt), np.asarray(angle)
+    sums, step = np.zeros((len(parts), len(pt))), max(SLOTS_PER_PASS // max(pt.shape[1], 1), 1)
+    for rows in (slice(start, start + step) for start in range(0, len(pt), step)):
+        known = np.where(pt[rows] != 0, angle[rows], 0)
+        sums[:, rows] = [np.einsum("jc,jc->j", pt[rows], part(known)) for part in parts]
+    return sums
+
+
+def host_distances(
+    jets: Jets, eta: Float[np.ndarray, " jets"], phi: Float[np.ndarray, " jets"]
+) -> Float[np.ndarray, "jets constituents"]:
+    """Each constituent's ΔR from a direction, in η and φ; NaN for padding."""
+    own_eta, own_phi = (np.where(np.asarray(jets.pt) != 0, x, np.nan) for x in (jets.eta, jets.phi))
+    turn = own_phi - phi[:, None]
+    return np.hypot(own_eta - eta[:, None], turn - 2 * np.pi * np.rint(turn / (2 * np.pi)))
+
+
+def principal_offsets(
+    pt: Float[Array, " constituents"],
+    eta: Float[Array, " constituents"],
+    phi: Float[Array, " constituents"],
+) -> tuple[Float[Array, " constituents"], Float[Array, " constituents"]]:
+    """One jet's Δη and Δφ, from the pT centroid, along and across the major axis.
+
+    Each direction is flipped to make its third moment positive, so turning or mirroring the jet changes nothing.
+    """
+    share = safe_divide(pt, pt.sum())
+    eta, phi = (x - (share * x).sum() for x in (eta, phi))
+    angle = jnp.arctan2((share * 2 * eta * phi).sum(), (share * (eta**2 - phi**2)).sum()) / 2
+    cos, sin = jnp.cos(angle), jnp.sin(angle)
+    along, across = (
+        jnp.where((share * x**3).sum() < 0, -x, x)
+        for x in (cos * eta + sin * phi, cos * phi - sin * eta)
+    )
+    return along, across
+
+
+def combine(particles: Momenta, members: Bool[Array, "groups particles"]) -> Momenta:
+    """The four-vector sum of each of a few groups of particles; zeros for an empty group."""
+    return _combine(particles, lambda terms: (members * terms).sum(axis=1), lambda x: x[:, None])
+
+
+def combine_by_label(particles: Momenta, label: Int[Array, " particles"], groups: int) -> Momenta:
+    """`combine` for many groups, numbered from 0. A particle with another label is in none."""
+    return _combine(
+        particles,
+        lambda terms: deposit(label, terms.T, groups)[:, 0],
+        lambda x: x.take(label, mode="clip")[None],
+    )
+
+
+def total(particles: Momenta) -> Momenta:
+    """The four-vector sum of all the particles."""
+    return Momenta(*(x[0] for x in combine(particles, jnp.ones((1, len(particles.pt)), bool))))
+
+
+def _combine(
+    particles: Momenta, add: Callable[[Array], Array], share: Callable[[Array], Array]
+) -> Momenta:
+    """``add`` sums particles' terms by group, and ``share`` hands groups' values back to them.
+
+    E² − p² would cancel. Instead, mT − pT of the sum is built from small positive terms: each
+    particle's own mT − pT, and its spread about the sum's axis in rapidity and in azimuth.
+    """
+    pt, y, phi, mass = (x[None] for x in particles)
+    mt = safe_sqrt(pt**2 + mass**2)
+    cos, sin, boost = jnp.cos(phi), jnp.sin(phi), jnp.exp(y)
+
+    px, py, plus, minus = map(add, (pt * cos, pt * sin, mt * boost, mt / boost))
+    sum_pt = safe_sqrt(px**2 + py**2)
+    sum_cos, sum_sin = jnp.where(sum_pt == 0, 1, safe_divide(px, sum_pt)), safe_divide(py, sum_pt)
+    sum_boost = jnp.sqrt(jnp.where(minus == 0, 1, safe_divide(plus, minus)))
+
+    excess = add(
+        safe_divide(mass**2, mt + pt)
+        + mt / boost * (boost - share(sum_boost)) ** 2 / (2 * share(sum_boost))
+        + pt * ((cos - share(sum_cos)) ** 2 + (sin - share(sum_sin)) ** 2) / 2
+    )
+    sum_mass = safe_sqrt(excess * (2 * sum_pt + excess))
+    return Momenta(sum_pt, jnp.log(sum_boost), jnp.arctan2(sum_sin, sum_cos), sum_mass)

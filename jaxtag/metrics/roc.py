@@ -1,0 +1,125 @@
+"""ROC curves, AUC and background rejection, with weights and statistical uncertainties."""
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
+
+from jaxtag._utils.errors import JaxtagError
+from jaxtag.metrics.estimate import Estimate, effective_count
+
+
+def signal_mask(labels: ArrayLike, jets: int) -> np.ndarray:
+    """Labels as booleans, once they are known to be one per jet, 0 or 1, and of both classes."""
+    labels = np.asarray(labels)
+    if labels.shape != (jets,):
+        raise JaxtagError(f"need one label for each of {jets} jets, not shape {labels.shape}")
+    signal = labels == 1
+    if not (signal | (labels == 0)).all():
+        raise JaxtagError("labels must be 1 for signal and 0 for background")
+    if signal.all() or not signal.any():
+        raise JaxtagError("need both signal and background jets, but there is only one class")
+    return np.asarray(signal)
+
+
+class _Class:
+    """One class's share of weight at each distinct score, highest first."""
+
+    def __init__(self, level: np.ndarray, levels: int, weights: np.ndarray) -> None:
+        if not weights.sum() > 0:
+            raise JaxtagError("the weights of each class must have a positive sum")
+        weights = weights / weights.sum()
+        self.jets = effective_count(weights)
+        self.share = np.bincount(level, weights, levels)
+        self.efficiency = np.append(0, np.cumsum(self.share))
+        passed = np.append(0, np.cumsum(np.bincount(level, weights**2, levels)))
+        self.variance = (1 - self.efficiency) ** 2 * passed + self.efficiency**2 * (
+            passed[-1] - passed
+        )
+        self.above = self.efficiency[1:] - self.share / 2  # ties count half
+
+
+class Roc:
+    """The ROC curve of scores that are high for signal. Jets count as independent."""
+
+    def __init__(
+        self, labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None
+    ) -> None:
+        scores = np.asarray(scores, np.float64)
+        weights = np.ones_like(scores) if weights is None else np.asarray(weights, np.float64)
+        if scores.ndim != 1 or weights.shape != scores.shape:
+            raise JaxtagError(
+                f"need one score and weight per jet, not shapes {scores.shape} and {weights.shape}"
+            )
+        signal = signal_mask(labels, len(scores))
+        if (bad := np.isnan(scores) | ~np.isfinite(weights)).any():
+            raise JaxtagError(f"jet {bad.argmax()} has a score or weight that is not a number")
+        distinct, level = np.unique(-scores, return_inverse=True)
+        self._is_signal, self._level, self._weights = signal, level, weights
+        self._signal = _Class(level[signal], len(distinct), weights[signal])
+        self._background = _Class(level[~signal], len(distinct), weights[~signal])
+
+    def auc(self) -> Estimate:
+        """The chance that a signal jet outscores a background jet, with DeLong's error.
+
+        That vanishes when few jets are all in order, so the error is at least half a jet's share of the rarer class.
+        """
+        area, influence = self._area()
+        least_error = 0.5 / max(min(self._signal.jets, self._background.jets), 1)
+        return Estimate(area, max(float(np.linalg.norm(influence)), least_error))
+
+    def auc_minus(self, other: "Roc") -> Estimate:
+        """The difference from other scores of the same jets. Most of the two errors cancels."""
+        if not np.array_equal(self._is_signal, other._is_signal):
+            raise JaxtagError("a paired difference needs scores of the same jets")
+        (area, influence), (other_area, other_influence) = self._area(), other._area()
+        return Estimate(area - other_area, float(np.linalg.norm(influence - other_influence)))
+
+    def _area(self) -> tuple[float, Float[np.ndarray, " jets"]]:
+        """The AUC, and how much each jet moves it."""
+        signal, level, weights = self._is_signal, self._level, self._weights
+        area = float(self._background.share @ self._signal.above)
+        beaten = np.where(signal, 1 - self._background.above[level], self._signal.above[level])
+        return area, (beaten - area) * weights / np.where(
+            signal, weights[signal].sum(), weights[~signal].sum()
+        )
+
+    def rejection(self, efficiency: float) -> Estimate:
+        """1 / ε_B at a signal efficiency; infinite if no background passes."""
+        value, error = self.rejection_curve(np.array([efficiency]))
+        return Estimate(float(value[0]), float(error[0]))
+
+    def rejection_curve(
+        self, efficiency: Float[np.ndarray, " points"]
+    ) -> tuple[Float[np.ndarray, " points"], Float[np.ndarray, " points"]]:
+        """Rejections and their errors, from the background's count and the threshold's own error."""
+        if not ((efficiency > 0) & (efficiency <= 1)).all():
+            raise JaxtagError("a signal efficiency must be above 0 and at most 1")
+        mistag = self._at(efficiency, self._background.efficiency)
+        step = np.sqrt(self._at(efficiency, self._signal.variance).clip(0))
+        below, above = (
+            self._at(efficiency + side * step, self._background.efficiency) for side in (-1, 1)
+        )
+        variance = self._at(efficiency, self._background.variance) + ((above - below) / 2) ** 2
+        variance = variance.clip((mistag / (self._background.jets + 1)) ** 2)  # where all pass
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return 1 / mistag.clip(0), np.where(mistag > 0, np.sqrt(variance) / mistag**2, np.inf)
+
+    def _at(self, efficiency: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """``values`` at the highest threshold that reaches each efficiency, linear across ties."""
+        reached = np.maximum.accumulate(self._signal.efficiency)  # negative weights can step back
+        efficiency = (efficiency - 1e-12).clip(1e-300, reached[-1])
+        after = np.searchsorted(reached, efficiency)
+        fraction = (efficiency - reached[after - 1]) / (reached[after] - reached[after - 1])
+        return np.asarray(values[after - 1] + fraction * (values[after] - values[after - 1]))
+
+    def mistag(self, efficiency: Float[np.ndarray, " points"]) -> Float[np.ndarray, " points"]:
+        """ε_B at each signal efficiency, from 0 to 1."""
+        return self._at(efficiency, self._background.efficiency)
+
+    def summary(self) -> dict[str, Estimate]:
+        """The three figures that top-tagging papers quote."""
+        return {
+            "auc": self.auc(),
+            "rejection_30": self.rejection(0.3),
+            "rejection_50": self.rejection(0.5),
+        }

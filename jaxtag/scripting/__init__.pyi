@@ -1,0 +1,10 @@
+from .hosts import add_worker_arguments as add_worker_arguments
+from .hosts import simulate_with as simulate_with
+from .running import Parser as Parser
+from .running import print_table as print_table
+from .running import run_command as run_command
+from .training_options import MOST_SEEDS as MOST_SEEDS
+from .training_options import add_negative_weights_argument as add_negative_weights_argument
+from .training_options import add_recipe_arguments as add_recipe_arguments
+from .training_options import chosen_recipe as chosen_recipe
+from .training_options import training_seeds as training_seeds

@@ -1,0 +1,104 @@
+"""Weights that give two classes, or two mixtures, the same distribution in pT and η."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxtag._utils.errors import JaxtagError
+from jaxtag.data.labelled import Labelled
+from jaxtag.taggers.balancing.difference import FEWEST_JETS, Kinematics, enough_jets, jet_kinematics
+
+QUANTILES = np.linspace(0, 1, 201)
+PT_BUMPS, ETA_BUMPS = 6, 9
+# Tall bumps need small coefficients, which weakens the regression's penalty a hundredfold. At full
+# strength it leaves part of a steep difference for a tagger to learn.
+BUMP_HEIGHT = 10.0
+JETS_PER_PASS = 2**16
+# More than these beyond the other mixture's range are not chance.
+STRAY_SHARE, STRAY_JETS = 0.005, 10
+
+
+class NoOverlapError(JaxtagError):
+    """No weights can give the two samples the same pT and η."""
+
+
+@dataclass(frozen=True, eq=False)
+class Balance:
+    """A jet's weight is the chance that one of its pT and η is from the *other* mixture.
+
+    Such overlap weights are at most 1, and are 0 only beyond a range that one mixture lacks. The chance comes
+    from a logistic regression on a grid of bumps, whose weighted means it makes equal.
+    """
+
+    quantiles: Float[np.ndarray, "quantiles 2"]
+    regression: Any
+    limits: Float[np.ndarray, "2 2"]
+    """The lowest and the highest pT and η that both mixtures reach."""
+
+    @classmethod
+    def fit(cls, mixtures: Labelled, kinematics: Kinematics | None = None) -> "Balance":
+        from sklearn.linear_model import LogisticRegression
+
+        points, labels, weights = enough_jets(mixtures, kinematics)
+        limits = _common_range(points, labels)
+        inside = _within(points, limits)
+        if min(np.bincount(labels[inside], minlength=2)) < FEWEST_JETS:
+            second, first = (np.median(points[labels == label, 0]) for label in (0, 1))
+            raise NoOverlapError(
+                "the two samples share no range of pT and η, so they cannot be balanced: "
+                f"their median pT are {first:.4g} and {second:.4g} GeV"
+            )
+        points, labels, weights = points[inside], labels[inside], weights[inside]
+        weights = weights * len(labels) / 2 / np.bincount(labels, weights)[labels]
+        quantiles = np.quantile(points, QUANTILES, axis=0)
+        regression = LogisticRegression(solver="newton-cholesky").fit(
+            _bumps(points, quantiles), labels, sample_weight=weights
+        )
+        return cls(quantiles, regression, limits)
+
+    def factors(self, labels: Any, kinematics: Kinematics) -> Float[np.ndarray, " jets"]:
+        parts = np.array_split(kinematics, len(kinematics) // JETS_PER_PASS + 1)
+        first = np.concatenate(
+            [self.regression.predict_proba(_bumps(part, self.quantiles))[:, 1] for part in parts]
+        )
+        return np.where(np.asarray(labels) == 1, 1 - first, first) * _within(
+            kinematics, self.limits
+        )
+
+    def apply(self, mixtures: Labelled, kinematics: Kinematics | None = None) -> Labelled:
+        """These or other jets of the same two mixtures, reweighted."""
+        points = jet_kinematics(mixtures.jets) if kinematics is None else kinematics
+        return mixtures.reweighted(self.factors(mixtures.labels, points))
+
+
+def _common_range(points: Kinematics, labels: Int[np.ndarray, " jets"]) -> Float[np.ndarray, "2 2"]:
+    def upper(values: Kinematics) -> Float[np.ndarray, " 2"]:
+        edge = np.minimum(*(values[labels == label].max(axis=0) for label in (0, 1)))
+        return np.where(
+            (values > edge).sum(axis=0) > max(STRAY_SHARE * len(values), STRAY_JETS), edge, np.inf
+        )
+
+    return np.array([-upper(-points), upper(points)])
+
+
+def _within(points: Kinematics, limits: Float[np.ndarray, "2 2"]) -> Bool[np.ndarray, " jets"]:
+    return ((limits[0] <= points) & (points <= limits[1])).all(axis=1)
+
+
+def _bumps(
+    points: Kinematics, quantiles: Float[np.ndarray, "quantiles 2"]
+) -> Float[np.ndarray, "jets bumps"]:
+    """Products of triangles that are evenly spaced in each variable's rank."""
+    pt, eta = (
+        (
+            1
+            - np.abs(
+                np.interp(points[:, i], quantiles[:, i], QUANTILES)[:, None] * (count - 1)
+                - np.arange(count)
+            )
+        ).clip(0)
+        for i, count in enumerate((PT_BUMPS, ETA_BUMPS))
+    )
+    return BUMP_HEIGHT * (pt[:, :, None] * eta[:, None]).reshape(len(points), -1)

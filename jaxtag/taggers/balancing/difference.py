@@ -1,0 +1,115 @@
+"""How far two classes or mixtures differ in pT and η. Any such difference is one that a tagger may learn instead."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxtag._utils.errors import JaxtagError
+from jaxtag.data.labelled import Labelled, in_blocks
+from jaxtag.data.spool import Spool
+from jaxtag.jets import Jets
+from jaxtag.jets.kinematics import host_axes
+from jaxtag.metrics import Estimate, Roc, signal_mask
+
+FEWEST_JETS, MOST_JETS = 10, 200_000  # of each class, and of both
+BINS = 255
+CENTRED_IN_ETA, CENTRED_IN_BOTH, NORMALISED_PT = 0.15, 0.5, (0.8, 1.2)
+SIGMAS, LEAST_AUC = 3.0, 0.51
+
+Kinematics = Float[np.ndarray, "jets 2"]
+
+
+class Difference(NamedTuple):
+    auc: Estimate
+    """Of a cross-validated classifier that sees only pT and η. It is 0.5 if they tell nothing."""
+    pt: float
+    eta: float
+    """The largest gaps between the cumulative distributions of pT and of |η|, from 0 to 1."""
+
+    def is_significant(self) -> bool:
+        """Whether it is beyond chance, and large enough to move a tagger's figures."""
+        return self.auc.exceeds(0.5, SIGMAS) and self.auc.value > LEAST_AUC
+
+    def __str__(self) -> str:
+        return (
+            f"pT and η alone separate them with AUC {self.auc}; their distributions "
+            f"are up to {self.pt:.1%} apart in pT and {self.eta:.1%} in |η|"
+        )
+
+
+def jet_kinematics(jets: Jets | Spool) -> Kinematics:
+    """Each jet's pT and η."""
+    return kinematics_from(np.hstack([host_axes(block) for _, block in in_blocks(jets)]))
+
+
+def kinematics_from(axes: Float[np.ndarray, "3 jets"]) -> Kinematics:
+    """Of `host_axes`. A sample that is given relative to each jet's axis or pT gets a constant in that place.
+
+    What is left of such an η or pT measures the jet's shape, which is for the tagger to learn.
+    """
+    pt, eta, _ = axes
+    if (filled := pt > 0).any():
+        low, high = np.quantile(pt[filled], [0.25, 0.75])
+        eta = np.zeros_like(eta) if is_centred(axes[:, filled]) else eta
+        pt = np.ones_like(pt) if NORMALISED_PT[0] < low <= high < NORMALISED_PT[1] else pt
+    return np.stack([pt, eta], axis=1)
+
+
+def is_centred(axes: Float[np.ndarray, "3 jets"]) -> bool:
+    """Whether these jets have been moved to η = 0, by their axes or their hardest constituents."""
+    from_eta, from_phi = np.quantile(np.abs(axes[1:]), 0.75, axis=1)
+    return bool(from_eta < CENTRED_IN_ETA or max(from_eta, from_phi) < CENTRED_IN_BOTH)
+
+
+def counted_jets(data: Labelled) -> tuple[Bool[np.ndarray, " jets"], Bool[np.ndarray, " jets"]]:
+    """The jets of label 1 and of label 0 whose weight is not 0."""
+    signal = signal_mask(data.labels, len(data.jets))
+    counted = True if data.weights is None else np.asarray(data.weights) != 0
+    return signal & counted, ~signal & counted
+
+
+def enough_jets(
+    mixtures: Labelled, kinematics: Kinematics | None
+) -> tuple[Kinematics, Int[np.ndarray, " jets"], Float[np.ndarray, " jets"]]:
+    """The pT and η, labels and weights of all the jets, or of a fixed choice of as many as two dimensions need."""
+    first, second = counted_jets(mixtures)
+    if min(first.sum(), second.sum()) < FEWEST_JETS:
+        raise JaxtagError(
+            f"each class or mixture needs at least {FEWEST_JETS} jets, not {first.sum()} and {second.sum()}"
+        )
+    rng = np.random.default_rng(0)
+    rows = np.concatenate(
+        [rng.permutation(np.flatnonzero(side))[: MOST_JETS // 2] for side in (first, second)]
+    )
+    weights = mixtures.loss_weights()
+    points = (jet_kinematics(mixtures.jets) if kinematics is None else kinematics)[rows]
+    labels = np.asarray(mixtures.labels, np.int8)[rows]
+    return points, labels, np.ones(len(rows)) if weights is None else weights[rows]
+
+
+def kinematic_difference(mixtures: Labelled, kinematics: Kinematics | None = None) -> Difference:
+    """The check needs no truth labels. Pass the `jet_kinematics` if they are at hand."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    points, labels, weights = enough_jets(mixtures, kinematics)
+    weights = weights * len(labels) / np.bincount(labels, weights)[labels]
+
+    # The trees would bin the jets like this themselves, but far more slowly with weights.
+    edges = np.quantile(points, np.linspace(0, 1, BINS + 1)[1:-1], axis=0)
+    bins = np.stack([np.searchsorted(edges[:, i], points[:, i]) for i in range(2)], axis=1)
+    scores, odd = np.zeros(len(labels)), np.arange(len(labels)) % 2 == 1
+    for known in (odd, ~odd):
+        trees = HistGradientBoostingClassifier(max_depth=2, max_iter=50, early_stopping=False)
+        trees.fit(bins[known], labels[known], sample_weight=weights[known])
+        scores[~known] = trees.decision_function(bins[~known])
+
+    def gap(values: np.ndarray) -> float:
+        _, level = np.unique(values, return_inverse=True)
+        return float(
+            np.abs(np.cumsum(np.bincount(level, weights * (2 * labels - 1)))).max() / len(labels)
+        )
+
+    return Difference(
+        Roc(labels, scores, weights).auc(), gap(points[:, 0]), gap(np.abs(points[:, 1]))
+    )
