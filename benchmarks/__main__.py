@@ -7,7 +7,16 @@ from importlib import import_module
 from benchmarks.harness import Case, Timing, peak_operations, run_case
 from jaxtag.scripting.running import Parser, print_table
 
-SUITES = ("networks", "commands", "scan", "images", "substructure", "reading", "simulation")
+SUITES = (
+    "networks",
+    "own_networks",
+    "commands",
+    "scan",
+    "images",
+    "substructure",
+    "reading",
+    "simulation",
+)
 HEADINGS = [
     "Work",
     "jaxtag",

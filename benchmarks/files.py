@@ -15,7 +15,11 @@ TOP_SLOTS = 200
 
 
 def polar(jets: jaxtag.Jets) -> dict[str, Any]:
-    return {name: x for name, x in vars(jets).items() if x is not None}
+    return (
+        {name: x for name, x in vars(jets).items() if isinstance(x, np.ndarray)}
+        | jets.particle_inputs
+        | jets.jet_inputs
+    )
 
 
 def cartesian(jets: jaxtag.Jets) -> dict[str, np.ndarray]:

@@ -1,7 +1,10 @@
 """Training and scoring of the networks, beside PyTorch with the same weights, jets and batches."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from functools import cache, partial
+from queue import Queue
+from threading import Thread
 from typing import Any, NamedTuple
 
 import jax
@@ -9,14 +12,19 @@ import numpy as np
 
 import jaxtag
 from benchmarks.harness import Case, Contender, Work, mostly_close
-from benchmarks.inputs import fat_jets, flow_jets
+from benchmarks.inputs import fat_jets, flow_jets, jets_of_50
 from jaxtag.inputs import ImageInputs, ParticleImageInputs, SequenceInputs, SetInputs
-from jaxtag.models import FCN, GRU, PFN, ConvNet, Step, Transformer, variables
-from jaxtag.training import Examples, Recipe, predict
-from jaxtag.training.epoch import Learner, State, initial_state, train_on
+from jaxtag.layers import fused
+from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer, variables
+from jaxtag.training import Recipe
+from jaxtag.training.epoch import Examples, Learner, State, initial_state, train_on
+from jaxtag.training.loop import widths_for
+from jaxtag.training.network import Network
+from jaxtag.training.prediction import predict, probabilities
 from jaxtag.training.sharding import all_devices
 
 CHECKED_BATCHES, CHECKED_JETS, GRADIENT_TOLERANCE = 3, 64, 2e-3
+EPOCHS, VALIDATION_JETS = 200, 100  # of the training whose first epochs are timed
 
 
 class Job(NamedTuple):
@@ -24,12 +32,21 @@ class Job(NamedTuple):
     jets: int
     batch_size: int
     own_recipe: Recipe | None = None
+    sample: Callable[..., jaxtag.Labelled] | None = None
+    lowerings: bool = True
+    through_fit: bool = False
+    """Whether training is timed as epochs of `Tagger.fit`, with their validation."""
 
-    def data(self) -> jaxtag.Labelled:
-        return (flow_jets if self.tagger.inputs.needs_types else fat_jets)(self.jets)
+    def data(self, *, distinct: bool = False) -> jaxtag.Labelled:
+        usual = flow_jets if self.tagger.inputs.needs_types else fat_jets
+        return (self.sample or usual)(self.jets, distinct)
+
+    def network(self) -> Network:
+        return Network(self.tagger.model, self.tagger.inputs)
 
     def recipe(self) -> Recipe:
         return self.own_recipe or Recipe(
+            epochs=EPOCHS,
             batch_size=self.batch_size,
             learning_rate=0.003,
             weight_decay=0,
@@ -40,9 +57,7 @@ class Job(NamedTuple):
     def start(self) -> tuple[Learner, Examples, State]:
         jets, labels = self.data()
         examples = Examples(self.tagger.inputs.encode(jets), labels)
-        learner = Learner(
-            self.tagger.model, self.tagger.inputs, self.recipe(), self.jets, all_devices()
-        )
+        learner = Learner(self.network(), self.recipe(), self.jets, all_devices())
         one_jet = jax.tree.map(lambda x: x[:1], examples.inputs)
         state = initial_state(learner, jax.random.key(0)[None], one_jet)
         # With biases of exactly 0, blank pixels lie on ReLU's kink, where any slope is as right as another.
@@ -58,20 +73,54 @@ class Job(NamedTuple):
 
 def _our_training(job: Job) -> Work:
     learner, examples, state = job.start()
+    with jaxtag.lowerings(job.lowerings):
+        learner = learner._replace(widths=widths_for(learner, state, examples.inputs))
     examples, key = jax.device_put(examples), jax.random.key(1)[None]
 
     def epoch() -> list[float]:
         nonlocal state
-        state, loss = train_on(learner, state, key, examples)
+        with jaxtag.lowerings(job.lowerings):
+            state, loss = train_on(learner, state, key, examples)
         return [float(loss[0]) / job.jets]
 
     return epoch
 
 
+def _our_fit(job: Job) -> Work:
+    """Each call lets `Tagger.fit` do one more epoch."""
+    data = job._replace(jets=job.jets + VALIDATION_JETS).data(distinct=True)
+    splits = map(data.select, np.split(np.arange(len(data.jets)), [job.jets]))
+    turns, losses = Queue[None](), Queue[float]()
+
+    def train() -> None:
+        turns.get()
+        try:
+            job.tagger.fit(
+                *splits,
+                recipe=job.recipe(),
+                callback=lambda x: (losses.put(x.train_loss), turns.get()),
+            )
+        finally:
+            losses.put(np.nan)
+
+    def epoch() -> list[float]:
+        turns.put(None)
+        if np.isnan(loss := losses.get()):
+            raise AssertionError("the training has ended")
+        return [loss]
+
+    Thread(target=train, daemon=True).start()
+    return epoch
+
+
 def _our_scoring(job: Job) -> Work:
-    return partial(
-        predict, job.tagger.model, job.first_weights(), job.start()[1].inputs, job.tagger.inputs
-    )
+    weights, encoded = job.first_weights(), job.start()[1].inputs
+
+    def score() -> Any:
+        with jaxtag.lowerings(job.lowerings):
+            return probabilities(predict(job.network(), weights, encoded))
+
+    return score
 
 
 def _torch(work: str, job: Job, **settings: Any) -> Work:
@@ -86,22 +135,24 @@ def _torch(work: str, job: Job, **settings: Any) -> Work:
     )
 
 
-def _check_gradients(tagger: jaxtag.Tagger) -> None:
+def _check_gradients(job: Job) -> None:
     """Ours, loaded into a second twin as if they were weights, line up with the first twin's."""
     from benchmarks.torch_twin import Twin
 
-    job = Job(tagger, CHECKED_BATCHES * CHECKED_JETS, CHECKED_JETS)
+    job, tagger = job._replace(jets=CHECKED_BATCHES * CHECKED_JETS), job.tagger
     (jets, labels), weights = job.data(), job.first_weights()
-    inputs, step = tagger.inputs(jets), Step(jax.numpy.arange(CHECKED_JETS), jax.random.key(0))
+    inputs = tagger.inputs(jets)
 
     @jax.jit
     @jax.grad
     def gradient(weights: Any, x: np.ndarray, labels: Any) -> Any:
-        logits, _ = tagger.model.apply(variables(weights), x, step, mutable=["batch_stats"])
+        logits, _ = fused(tagger.model.apply)(
+            variables(weights), x, training=True, mutable=["batch_stats"]
+        )
         return job.recipe().losses(logits, labels).mean()
 
     def error(x: np.ndarray, labels: np.ndarray) -> float:
-        with jax.default_matmul_precision("highest"):
+        with jax.default_matmul_precision("highest"), jaxtag.lowerings(job.lowerings):
             ours = Twin(tagger.model, jax.device_get(gradient(weights, x, labels)), x).parameters()
         # In float32, PyTorch's FCN is further from its own float64 gradient than ours is.
         theirs = Twin(tagger.model, weights, x.astype(np.float64)).gradient(labels)
@@ -113,40 +164,43 @@ def _check_gradients(tagger: jaxtag.Tagger) -> None:
         raise AssertionError(f"the gradients differ from PyTorch's by {errors} of their norm")
 
 
-@cache
-def _operations(tagger: jaxtag.Tagger) -> float:
-    """Of one jet's forward pass, done directly and without padding."""
-    jets = Job(tagger, 600, 1).data().jets
-    inputs = tagger.inputs(jets)
-    shapes = jax.eval_shape(tagger.model.init, jax.random.key(0), inputs)
-    _, found = jax.eval_shape(
-        partial(tagger.model.apply, mutable="intermediates"),
-        variables(shapes["params"] | {"batch_stats": shapes.get("batch_stats", {})}),
-        inputs,
-    )
-    places = {
-        name.removeprefix("after_"): np.prod(x.shape[2:])
-        for name, (x,) in found["intermediates"].items()
-        if name.startswith("after_")
-    }
-    counts = np.count_nonzero(jets.pt, axis=1)
-    places |= {
-        name: counts.mean()
-        for name, x in shapes["params"].items()
-        if not isinstance(x, dict) and "conv" not in name
-    }
-    places |= dict.fromkeys(("pairs", "pair_logits"), pairs := (counts**2).mean())
-    attention = (
-        4 * pairs * np.prod(shapes["params"]["mix"].shape[:2]) if "mix" in shapes["params"] else 0
-    )
-    return attention + float(
-        sum(
-            2 * x.size * places.get(name, 1)
-            for name, layer in shapes["params"].items()
-            for x in jax.tree.leaves(layer)
-            if x.ndim > 1
+def _products(jaxpr: Any) -> float:
+    """The floating-point operations of a jaxpr's matrix products and convolutions."""
+    total = 0.0
+    for equation in jaxpr.eqns:
+        shapes, settings = (
+            [x.aval.shape for x in (*equation.invars, *equation.outvars)],
+            equation.params,
         )
+        if equation.primitive.name == "dot_general":
+            total += (
+                2
+                * math.prod(shapes[2])
+                * math.prod(shapes[0][x] for x in settings["dimension_numbers"][0][0])
+            )
+        elif equation.primitive.name == "conv_general_dilated":
+            total += 2 * math.prod(shapes[2]) * math.prod(shapes[1][:-1])
+        total += settings.get("length", 1) * sum(
+            _products(x) for x in settings.values() if hasattr(x, "eqns")
+        )
+    return total
+
+
+@cache
+def _operations(job: Job) -> float:
+    """Of one jet's forward pass, done directly and without padding."""
+    jets, (inputs, model) = (
+        job._replace(jets=600).data().jets,
+        (job.tagger.inputs, job.tagger.model),
     )
+    x = inputs(jets[:1])
+    weights = jax.eval_shape(model.init, jax.random.key(0), x)
+    with jaxtag.lowerings(False):
+        if not isinstance(inputs, SetInputs | SequenceInputs):
+            return _products(jax.make_jaxpr(model.apply)(weights, x))
+        slots = (10, 20, 30)  # three points fix the parabola
+        counts = [_products(jax.make_jaxpr(model.apply)(weights, x[:, :n])) for n in slots]
+    return np.polyval(np.polyfit(slots, counts, 2), np.count_nonzero(jets.pt, axis=1)).mean()
 
 
 def torch_peers(work: str, jobs: list[Job], *, compiled: bool = True) -> list[Contender]:
@@ -165,48 +219,51 @@ def torch_peers(work: str, jobs: list[Job], *, compiled: bool = True) -> list[Co
 
 def network_cases(
     name: str,
-    tagger: jaxtag.Tagger,
-    jets: int,
+    work: Job,
     *,
     compiled: bool = True,
     batch_sizes: tuple[int, ...] = (128, 1000),
     loss_tolerance: float = 1e-3,
 ) -> Iterator[Case]:
     peers = partial(torch_peers, compiled=compiled)
-    # The mean loss of the first epoch checks the outputs and the optimiser.
+    # The mean loss of the first epoch checks the outputs and the optimiser, where the starting weights are shared.
     for size in batch_sizes:
-        job = Job(tagger, max(jets // size, 2) * size, size)
-        ours = Contender("jaxtag", partial(_our_training, job))
+        job = work._replace(jets=max(work.jets // size, 2) * size, batch_size=size)
+        ours = Contender("jaxtag", partial(_our_fit if job.through_fit else _our_training, job))
         yield Case(
             f"{name} training, batch {size}",
             job.jets,
             ours,
             peers("training", [job]),
-            mostly_close(loss_tolerance, 0),
-            operations=3 * _operations(tagger),
-            before=Contender("gradients", partial(_check_gradients, tagger), "torch")
+            None if job.through_fit else mostly_close(loss_tolerance, 0),
+            operations=3 * _operations(work),
+            before=Contender("gradients", partial(_check_gradients, job), "torch")
             if size == batch_sizes[0]
             else None,
         )
-    jobs = [Job(tagger, jets, size) for size in batch_sizes]
+    jobs = [work._replace(batch_size=size) for size in batch_sizes]
     ours = Contender("jaxtag", partial(_our_scoring, jobs[0]))
     yield Case(
         f"{name} scoring",
-        jets,
+        work.jets,
         ours,
         peers("scoring", jobs),
         mostly_close(1e-3, 0),
-        operations=_operations(tagger),
+        operations=_operations(work),
     )
 
 
 def cases() -> Iterator[Case]:
+    def job(inputs: jaxtag.inputs.Inputs, model: Any, jets: int, **settings: Any) -> Job:
+        return Job(jaxtag.Tagger(inputs, model), jets, 128, **settings)
+
     # In twice the steps, weights that differ by 1e-6 come to losses that differ by 1e-3, also within PyTorch.
-    convnet = jaxtag.Tagger(ImageInputs(), ConvNet())
-    yield from network_cases("ConvNet", convnet, 2048, loss_tolerance=1e-4)
-    yield from network_cases("FCN", jaxtag.Tagger(ParticleImageInputs(), FCN()), 1000)
+    yield from network_cases("ConvNet", job(ImageInputs(), ConvNet(), 2048), loss_tolerance=1e-4)
+    yield from network_cases("FCN", job(ParticleImageInputs(), FCN(), 1000))
     # Without dropout, so that both sides do the same sums.
-    yield from network_cases("GRU", jaxtag.Tagger(SequenceInputs(), GRU(dropout=0.0)), 1000)
+    yield from network_cases("GRU", job(SequenceInputs(), GRU(dropout=0.0), 1000))
     towers = SetInputs(types=False)
-    yield from network_cases("PFN", jaxtag.Tagger(towers, PFN()), 8000)
-    yield from network_cases("Transformer", jaxtag.Tagger(towers, Transformer()), 2000)
+    for name, model, jets in ("PFN", PFN(), 8000), ("Transformer", Transformer(), 2000):
+        yield from network_cases(name, job(towers, model, jets))
+        larger = job(towers, model, jets, sample=jets_of_50)
+        yield from network_cases(f"{name}, jets of 50,", larger, batch_sizes=(128,))

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import jaxtag
 from benchmarks.harness import Case
-from benchmarks.networks import network_cases
+from benchmarks.networks import Job, network_cases
 
 
 def cases() -> Iterator[Case]:
     """To save time, contenders keep their process, and ``torch.compile`` sits out."""
     for name, model in list(jaxtag.studies.architectures().items())[1:]:
         tagger = jaxtag.Tagger(jaxtag.inputs.ImageInputs("full"), model)
-        for case in network_cases(name, tagger, 1024, compiled=False, batch_sizes=(128,)):
+        for case in network_cases(name, Job(tagger, 1024, 128), compiled=False, batch_sizes=(128,)):
             yield replace(
                 case,
                 ours=case.ours._replace(fresh=False),

@@ -19,7 +19,8 @@ def _loaded(module: nn.Module, **values: Any) -> nn.Module:
 
 
 def dense(own: Weights) -> nn.Module:
-    return _loaded(nn.Linear(*own["kernel"].shape), weight=own["kernel"].T, bias=own["bias"])
+    kernel, bias = own["kernel"], {"bias": own["bias"]} if "bias" in own else {}
+    return _loaded(nn.Linear(*kernel.shape, bias=bool(bias)), weight=kernel.T, **bias)
 
 
 def _conv(kernel: Any, bias: Any = None, padding: int = 0) -> nn.Module:
@@ -30,7 +31,7 @@ def _conv(kernel: Any, bias: Any = None, padding: int = 0) -> nn.Module:
     )
 
 
-def _norm(kind: Any, weights: Weights, name: str) -> nn.Module:
+def norm(kind: Any, weights: Weights, name: str) -> nn.Module:
     own, seen = weights[name], weights["batch_stats"][name]
     module = kind(len(own["scale"]), eps=EPSILON)
     return _loaded(
@@ -47,7 +48,10 @@ def convnet(model: ConvNet, weights: Weights) -> list[nn.Module]:
     for block in range(model.blocks):
         layers += [nn.MaxPool2d(model.pool_size)] if block and model.pool_size else []
         for layer in range(model.layers_per_block):
-            layers += [_conv(**weights[f"conv_{block}_{layer}"], padding=1), nn.ReLU(inplace=True)]
+            layers += [
+                _conv(**weights["stack"][f"conv_{block}_{layer}"], padding=1),
+                nn.ReLU(inplace=True),
+            ]
     layers.append(nn.Flatten())
     for layer in range(model.dense_layers):
         layers += [dense(weights[f"dense_{layer}"]), nn.ReLU(inplace=True)]
@@ -58,8 +62,8 @@ def fcn(model: FCN, weights: Weights) -> list[nn.Module]:
     layers: list[nn.Module] = []
     for block in range(len(model.channels)):
         layers += [
-            _conv(weights[f"conv_{block}"]),
-            _norm(nn.BatchNorm2d, weights, f"norm_{block}"),
+            _conv(**weights[f"conv_{block}"]),
+            norm(nn.BatchNorm2d, weights, f"norm_{block}"),
             nn.ReLU(inplace=True),
         ]
     return [*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), dense(weights["output"])]
@@ -93,11 +97,11 @@ class _FinalState(nn.Module):
 
 
 def gru(weights: Weights, packed: bool) -> list[nn.Module]:
-    layers: list[nn.Module] = [_FinalState(weights, packed)]
+    layers: list[nn.Module] = [_FinalState(weights["gru"], packed)]
     for layer in range(2):
         layers += [
-            _norm(nn.BatchNorm1d, weights, f"norm_{layer}"),
+            norm(nn.BatchNorm1d, weights, f"norm_{layer}"),
             dense(weights[f"dense_{layer}"]),
             nn.ReLU(inplace=True),
         ]
-    return [*layers, dense(weights["logits"])]
+    return [*layers, dense(weights["output"])]

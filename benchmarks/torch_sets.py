@@ -1,94 +1,202 @@
-"""The PFN and the transformer in PyTorch, given jaxtag's weights. Constituents come before padding."""
+"""Networks on sets of particles in PyTorch, given jaxtag's weights. Constituents come before padding."""
 
 from typing import Any
 
 import torch
+from flax.traverse_util import flatten_dict
 from torch import nn
 from torch.nn import functional
 
-from benchmarks.torch_networks import Weights, dense
-from jaxtag._ops import sets
-from jaxtag.models import Transformer
-from jaxtag.models.sets import USUAL_PARTICLES, SetNetwork
+from benchmarks.torch_networks import Weights, dense, norm
+from jaxtag._ops.particles import FAR_BELOW, LEAST_DISTANCE_SQUARED
+from jaxtag.models.parts import SHARE, USUAL_PARTICLES
 
 GROUP = 32  # jets of similar size, trimmed to their largest
+NORM_EPSILON, HEAD_SIZE = 1e-6, 16
 
 
-class _Packed(nn.Module):
-    """The PFN, on the real particles alone."""
+class _Twin(nn.Module):
+    """From particles to one vector for each jet. It holds all the weights but those of the last dense layers."""
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, model: Any, weights: Weights, compiled: bool) -> None:
         super().__init__()
+        self.model = model
         self.own = nn.ParameterDict(
-            {name: x for name, x in weights.items() if not isinstance(x, dict)}
+            {x: y for x, y in flatten_dict(weights, sep="/").items() if "batch_stats" not in x}
         )
-        self.layers = sum(name.startswith("particle") for name in self.own) // 2
+
+    def linear(self, x: Any, name: str) -> Any:
+        return functional.linear(x, self.own[f"{name}/kernel"].T, self.own.get(f"{name}/bias"))
 
     def relu(self, x: Any, name: str) -> Any:
-        return functional.linear(x, self.own[name].T, self.own[f"{name}_bias"]).relu_()
+        return self.linear(x, name).relu_()
 
-    def forward(self, x: Any) -> Any:
-        real = x[:, :, sets.SHARE] > 0
-        h = particles = x[real]
-        for layer in range(self.layers):
-            h = self.relu(h, f"particle_{layer}")
-        rows, starts = torch.arange(len(h), device=x.device), real.sum(1).cumsum(0) - real.sum(1)
-        plain, by_share = (
-            functional.embedding_bag(rows, h, starts, mode="sum", per_sample_weights=weights)
-            for weights in (None, particles[:, sets.SHARE].contiguous())
+    def layer_norm(self, x: Any, name: str) -> Any:
+        return functional.layer_norm(
+            x, x.shape[-1:], self.own[f"{name}/scale"], self.own[f"{name}/bias"], NORM_EPSILON
         )
-        return torch.cat([plain / USUAL_PARTICLES, by_share], 1)
 
 
-class _Trimmed(_Packed):
-    """The transformer, with fused attention."""
+def _sums(h: Any, real: Any, weights: Any = None) -> Any:
+    """Of each jet's particles, which lie end to end."""
+    rows, starts = torch.arange(len(h), device=h.device), real.sum(1).cumsum(0) - real.sum(1)
+    return functional.embedding_bag(rows, h, starts, mode="sum", per_sample_weights=weights)
 
-    def __init__(self, weights: Weights, compiled: bool) -> None:
-        super().__init__(weights)
-        self.of_group = torch.compile(self._of_group, dynamic=True) if compiled else self._of_group
+
+def _pair_features(x: Any) -> Any:
+    _, eta, phi, pt = x[:, :, :4].unbind(2)
+    eta, phi = ((a[:, :, None] - a[:, None]) / 2 for a in (eta, phi))
+    distance = (4 * (eta.sinh() ** 2 + phi.sin() ** 2) + LEAST_DISTANCE_SQUARED).log() / 2
+    first, second = pt[:, :, None], pt[:, None]
+    return torch.stack(
+        [distance, distance + torch.minimum(first, second), distance + (first + second) / 2], 3
+    )
+
+
+class PFN(_Twin):
+    """On the real particles alone."""
 
     def forward(self, x: Any) -> Any:
-        lengths, order = (x[:, :, sets.SHARE] > 0).sum(1).sort()
-        sums = [
-            self.of_group(x[rows, : int(own[-1])])
-            for rows, own in zip(order.split(GROUP), lengths.split(GROUP), strict=True)
-        ]
-        return torch.cat(sums)[order.argsort()]
-
-    def _of_group(self, x: Any) -> Any:
-        share, eta, phi, pt = x[:, :, :4].unbind(2)
-        eta, phi = ((a[:, :, None] - a[:, None]) / 2 for a in (eta, phi))
-        distance = (4 * (eta.sinh() ** 2 + phi.sin() ** 2) + sets.LEAST_DISTANCE_SQUARED).log() / 2
-        first, second = pt[:, :, None], pt[:, None]
-        kt, mass = distance + torch.minimum(first, second), distance + (first + second) / 2
-        pairs = self.relu(torch.stack([distance, kt, mass], 3), "pairs")
-        h = torch.cat([(share[:, None] @ pairs.flatten(2)).view(*x.shape[:2], -1), x], 2)
-        for layer in range(self.layers - 1):
+        real = x[:, :, SHARE] > 0
+        h = particles = x[real]
+        for layer in range(len(self.model.particle_nodes)):
             h = self.relu(h, f"particle_{layer}")
+        return torch.cat(
+            [_sums(h, real) / USUAL_PARTICLES, _sums(h, real, particles[:, SHARE].contiguous())], 1
+        )
+
+
+class EdgeConv(_Twin):
+    """On the real particles alone, once their neighbours are found."""
+
+    def __init__(self, model: Any, weights: Weights, compiled: bool) -> None:
+        super().__init__(
+            model, {x: y for x, y in weights.items() if not x.startswith("norm")}, compiled
+        )
+        self.norms = nn.ModuleList(
+            norm(nn.BatchNorm1d, weights, f"norm_{i}") for i in range(len(model.widths))
+        )
+
+    def forward(self, x: Any) -> Any:
+        counts = (x[:, :, SHARE] > 0).sum(1)
+        x = x[:, : max(int(counts.max()), self.model.neighbours + 1)]
+        real, points = x[:, :, SHARE] > 0, x[:, :, 1:3]
+        distances = (
+            points.square().sum(2).masked_fill(~real, torch.inf)[:, None] - 2 * points @ points.mT
+        )[real]
+        distances.scatter_(1, real.nonzero()[:, 1:], torch.inf)
+        nearness, slots = distances.topk(self.model.neighbours, largest=False)
+        is_real, h = nearness.isfinite(), x[real]
+        rows = (
+            slots * is_real + (counts.cumsum(0) - counts).repeat_interleave(counts)[:, None]
+        ).flatten()
+        shares = is_real.to(x.dtype)[:, :, None] / self.model.neighbours
+        for block, normalise in enumerate(self.norms):
+            own, other = self.linear(h, f"own_{block}"), self.linear(h, f"other_{block}")
+            edges = (own[:, None] + other.index_select(0, rows).view(*slots.shape, -1)).relu_()
+            h = (self.relu(edges, f"edge_{block}") * shares).sum(1) + self.linear(
+                own, f"skip_{block}"
+            )
+            h = normalise(h).relu_()
+        return _sums(h, real) / counts[:, None]
+
+
+class InGroups(_Twin):
+    """A batch as groups of similar jets, each trimmed to its largest."""
+
+    def __init__(self, model: Any, weights: Weights, compiled: bool) -> None:
+        super().__init__(model, weights, compiled)
+        self.call = torch.compile(self.of_group, dynamic=True) if compiled else self.of_group
+
+    def forward(self, x: Any) -> Any:
+        lengths, order = (x[:, :, SHARE] > 0).sum(1).sort()
+        groups = zip(order.split(GROUP), lengths.split(GROUP), strict=True)
+        return torch.cat([self.call(x[rows, : int(own[-1])]) for rows, own in groups])[
+            order.argsort()
+        ]
+
+    def of_group(self, x: Any) -> Any:
+        raise NotImplementedError
+
+
+def _attend(projected: Any, bias: Any) -> Any:
+    """Fused attention, from queries, keys and values that lie side by side."""
+    heads = projected.view(*projected.shape[:2], 3, -1, HEAD_SIZE).permute(2, 0, 3, 1, 4)
+    return (
+        functional.scaled_dot_product_attention(*heads, attn_mask=bias).transpose(1, 2).flatten(2)
+    )
+
+
+class Transformer(InGroups):
+    def of_group(self, x: Any) -> Any:
+        share, pairs = x[:, :, SHARE], self.relu(_pair_features(x), "pairs")
+        h = torch.cat([(share[:, None] @ pairs.flatten(2)).view(*x.shape[:2], -1), x], 2)
+        h = self.relu(self.relu(h, "particle_0"), "particle_1")
 
         def normalised(h: Any) -> Any:
-            return functional.rms_norm(h, h.shape[-1:], eps=sets.NORM_EPSILON)
+            return functional.rms_norm(h, h.shape[-1:], eps=NORM_EPSILON)
 
-        own, (jets, slots, _) = self.own, x.shape
-        logits = own["pair_logits"].transpose(1, 2).flatten(0, 1) @ pairs.flatten(1, 2).mT
-        logits = logits.view(jets, len(own["mix"]), -1, slots, slots)
-        logits = logits + ((share <= 0) * sets.FAR_BELOW).to(x.dtype)[:, None, None, None]
-        for block, steering in enumerate(logits.unbind(1)):
-            projected = normalised(h) @ own["query_key_value"][block].transpose(0, 1).flatten(1)
-            heads = projected.view(jets, slots, 3, -1, sets.HEAD_SIZE)
-            query, key, value = heads.permute(2, 0, 3, 1, 4)
-            mixed = functional.scaled_dot_product_attention(query, key, value, attn_mask=steering)
-            h = h + mixed.transpose(1, 2).flatten(2) @ own["mix"][block]
-            up = functional.linear(normalised(h), own["up"][block].T, own["up_bias"][block])
-            h = h + up.relu_() @ own["down"][block]
-        h = self.relu(normalised(h), f"particle_{self.layers - 1}")
+        blocks, (jets, slots, _) = [f"block_{i}" for i in range(self.model.blocks)], x.shape
+        kernel = torch.cat([self.own[f"{block}/pair_logits/kernel"].T for block in blocks])
+        logits = (kernel @ pairs.flatten(1, 2).mT).view(jets, len(blocks), -1, slots, slots)
+        logits = logits + ((share <= 0) * FAR_BELOW).to(x.dtype)[:, None, None, None]
+        for block, bias in zip(blocks, logits.unbind(1), strict=True):
+            projected = normalised(h) @ self.own[f"{block}/attention/query_key_value"].transpose(
+                0, 1
+            ).flatten(1)
+            h = h + self.linear(_attend(projected, bias), f"{block}/attention/mix")
+            h = h + self.linear(self.relu(normalised(h), f"{block}/up"), f"{block}/down")
+        h = self.relu(normalised(h), "particle_2")
         return (torch.stack([share.sign() / USUAL_PARTICLES, share], 1) @ h).flatten(1)
 
 
-def set_network(model: SetNetwork, weights: Weights, compiled: bool) -> list[nn.Module]:
-    layers: list[nn.Module] = [
-        _Trimmed(weights, compiled) if isinstance(model, Transformer) else _Packed(weights)
-    ]
-    for layer in range(len(model.jet_nodes)):
-        layers += [dense(weights[f"dense_{layer}"]), nn.ReLU(inplace=True)]
+class MessagePassing(InGroups):
+    def of_group(self, x: Any) -> Any:
+        share, invariants, h = x[:, :, SHARE], _pair_features(x), self.linear(x, "embed")
+        for block in range(self.model.blocks):
+            own, other = self.linear(h, f"own_{block}"), self.linear(h, f"other_{block}")
+            # The senders come first, so that their sum is one product.
+            pairs = (
+                self.linear(invariants, f"edge_{block}") + own[:, None] + other[:, :, None]
+            ).relu_()
+            received = (share[:, None] @ self.relu(pairs, f"message_{block}").flatten(2)).view(
+                own.shape
+            )
+            h = h + functional.silu(self.linear(torch.cat([h, received], 2), f"update_{block}"))
+            h = self.layer_norm(h, f"norm_{block}")
+        real = share[:, :, None] > 0
+        return torch.cat(
+            [(h * real).sum(1) / real.sum(1), h.masked_fill(~real, -torch.inf).amax(1)], 1
+        )
+
+
+class PlainAttention(InGroups):
+    def of_group(self, x: Any) -> Any:
+        real, h = x[:, :, SHARE] > 0, self.linear(x, "embed")
+        for block in range(self.model.blocks):
+            name, roles = f"attention_{block}", ("query", "key", "value")
+            kernel = torch.cat([self.own[f"{name}/{role}/kernel"].flatten(1).T for role in roles])
+            bias = torch.cat([self.own[f"{name}/{role}/bias"].flatten() for role in roles])
+            mixed = _attend(
+                functional.linear(self.layer_norm(h, f"first_{block}"), kernel, bias),
+                real[:, None, None],
+            )
+            h = h + functional.linear(
+                mixed, self.own[f"{name}/out/kernel"].flatten(0, 1).T, self.own[f"{name}/out/bias"]
+            )
+            h = h + self.linear(
+                self.relu(self.layer_norm(h, f"second_{block}"), f"up_{block}"), f"down_{block}"
+            )
+        return (h * real[:, :, None]).sum(1) / real.sum(1, keepdim=True)
+
+
+TWINS = {x.__name__: x for x in (PFN, EdgeConv, Transformer, MessagePassing, PlainAttention)}
+
+
+def set_network(model: Any, weights: Weights, compiled: bool) -> list[nn.Module]:
+    hidden = sorted(name for name in weights if name.startswith(("dense_", "hidden")))
+    others = {name: x for name, x in weights.items() if name not in (*hidden, "output")}
+    layers: list[nn.Module] = [TWINS[type(model).__name__](model, others, compiled)]
+    for name in hidden:
+        layers += [dense(weights[name]), nn.ReLU(inplace=True)]
     return [*layers, dense(weights["output"])]

@@ -10,8 +10,8 @@ from torch import nn
 from benchmarks import torch_networks
 from benchmarks.harness import Work
 from benchmarks.torch_networks import DEVICE, Weights
-from benchmarks.torch_sets import set_network
-from jaxtag.models import FCN, GRU, ConvNet, Transformer
+from benchmarks.torch_sets import InGroups, set_network
+from jaxtag.models import FCN, GRU, ConvNet
 from jaxtag.training import Recipe
 
 torch.backends.cudnn.benchmark = True
@@ -45,7 +45,7 @@ class Twin:
             network.to(memory_format=torch.channels_last)
             x = x.contiguous(memory_format=torch.channels_last)
         self.inputs, self.network, self.call = x, network, network
-        if compiled and not isinstance(model, Transformer):  # which compiles its groups
+        if compiled and not isinstance(layers[0], InGroups):  # which compiles its groups
             mode = "reduce-overhead" if DEVICE == "cuda" else None
             self.call = torch.compile(self.network, mode=mode)
 

@@ -13,6 +13,7 @@ from jaxtag.scripting import (
     Parser,
     add_recipe_arguments,
     add_worker_arguments,
+    build_named,
     print_table,
 )
 
@@ -37,6 +38,30 @@ def make_parser(name: str, description: str | None, *, pt_help: str, jets_help: 
     add_recipe_arguments(parser, "in place of the preset's")
     add_worker_arguments(parser)
     return parser
+
+
+def model_name(text: str) -> str:
+    """What a run calls a model: its own name, or the NAME of a user's MODULE:NAME."""
+    return text.rpartition(":")[2]
+
+
+def added_tagger(text: str, typical: jaxtag.taggers.Typical) -> jaxtag.Tagger:
+    """A named model from beyond the papers, or a user's network or whole tagger.
+
+    The labels of both experiments are blind to charge, so both mirrors serve.
+    """
+    model = build_named(text)
+    return (
+        model
+        if isinstance(model, jaxtag.Tagger)
+        else jaxtag.taggers.tagger_for(model, typical, "both")
+    )
+
+
+def require_distinct_names(texts: Sequence[str], taken: Sequence[str]) -> None:
+    names = [*taken, *(model_name(x) for x in dict.fromkeys(texts) if ":" in x)]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise jaxtag.JaxtagError(f"two models are named {repeated[0]}: give yours another name")
 
 
 def size_factor(options: argparse.Namespace, preset_jets: int) -> float:

@@ -16,6 +16,7 @@ from . import studies as studies
 from . import substructure as substructure
 from . import taggers as taggers
 from . import training as training
+from ._ops.lowering import lowerings as lowerings
 from ._utils.errors import JaxtagError as JaxtagError
 from .data import Labelled as Labelled
 from .data import load_for_training as load_for_training

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import jax
@@ -92,3 +93,43 @@ def refused(capsys):
         return line
 
     return run
+
+
+@pytest.fixture(scope="session")
+def flavoured(pf):
+    """Three classes: gluons, quarks, and quarks with a made-up d0 of heavy tails and a count of vertices."""
+    rng, jets = np.random.default_rng(3), pf.jets
+    labels = pf.labels + pf.labels * (rng.random(len(jets)) < 0.5)
+    d0 = 0.01 * rng.standard_cauchy(jets.pt.shape) + (labels == 2)[:, None] * rng.exponential(
+        0.3, jets.pt.shape
+    )
+    columns = {
+        "particle_inputs": {"d0": np.float32(d0 * (jets.pt > 0))},
+        "jet_inputs": {"n_sv": rng.poisson(0.1 + 4 * (labels == 2))},
+    }
+    return jaxtag.Labelled(replace(jets, **columns), labels, classes=("g", "q", "b"))
+
+
+@pytest.fixture(scope="session")
+def halves():
+    """Training and validation jets."""
+    return lambda data: [data.select(rows) for rows in np.split(np.arange(len(data.jets)), [400])]
+
+
+@pytest.fixture
+def with_random_weights(rng):
+    """Random values everywhere, so that a bias or a running average in the wrong place shows."""
+
+    def filled(tagger, jets):
+        shapes = jax.eval_shape(tagger.model.init, jax.random.key(0), tagger.inputs(jets[:2]))
+        weights = jax.tree.map(
+            lambda x: rng.normal(0, 1.5 / np.sqrt(np.prod(x.shape[:-1]) + 9), x.shape).astype("f4"),
+            shapes["params"],
+        )
+        if "batch_stats" in shapes:
+            weights["batch_stats"] = jax.tree.map(
+                lambda x: rng.uniform(0.02, 0.3, x.shape).astype("f4"), shapes["batch_stats"]
+            )
+        return replace(tagger, weights=weights)
+
+    return filled

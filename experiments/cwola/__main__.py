@@ -15,7 +15,7 @@ from typing import Any
 import jaxtag
 from experiments.cwola.presets import MODELS, Preset, choose_preset
 from experiments.options import add_seeds_section, make_parser, open_run
-from jaxtag.scripting import add_negative_weights_argument, print_table, run_command
+from jaxtag.scripting import add_negative_weights_argument, name_or_own, print_table, run_command
 from jaxtag.simulation import PtWindow, QuarkGluonSample
 from jaxtag.simulation.quark_gluon_samples import TRIMS
 
@@ -134,9 +134,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "--models",
         nargs="+",
         action="extend",
-        choices=MODELS,
+        type=name_or_own(MODELS),
         metavar="NAME",
-        help="any of %(choices)s (default: bdt, fcn and gru, and in the standard preset the transformer)",
+        help=f"any of {', '.join(MODELS)}, or your own as MODULE:NAME "
+        "(default: bdt, fcn and gru, and in the standard preset the transformer)",
     )
     parser.add_argument(
         "--lhe",

@@ -7,11 +7,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import jaxtag
-from experiments.options import departures_section, size_factor
-from jaxtag.model_names import MODERN_MODELS
+from experiments.options import (
+    added_tagger,
+    departures_section,
+    model_name,
+    require_distinct_names,
+    size_factor,
+)
 from jaxtag.scripting import chosen_recipe
 from jaxtag.simulation import PtWindow
 from jaxtag.simulation.quark_gluon_samples import RADIUS
+from jaxtag.taggers import MODERN_MODELS
 
 # The quark-like and the gluon-like sample of each row of the paper's table 1.
 PAIRS = {"mixed": ("zjet", "dijet"), "zjet": ("zq", "zg"), "dijet": ("qq", "gg")}
@@ -38,7 +44,7 @@ class Preset:
             "name": self.name,
             "jets": self.jets,
             "models": models,
-            "recipes": {name: vars(x) for name, x in self.recipes.items()},
+            "recipes": {name: x.describe() for name, x in self.recipes.items()},
         }
 
     def section(self) -> jaxtag.evaluation.Section:
@@ -52,7 +58,7 @@ class Preset:
             }
             for name in (name for name in self.taggers if name in preset.taggers):
                 parts = preset.taggers[name].describe()
-                recipe = vars(preset.recipes[name]) if name in preset.recipes else {}
+                recipe = preset.recipes[name].describe() if name in preset.recipes else {}
                 for part, values in (
                     (" inputs", parts["inputs"]["settings"]),
                     ("", parts["model"]["settings"]),
@@ -155,16 +161,13 @@ def choose_preset(options: argparse.Namespace, window: PtWindow) -> Preset:
         for pair, splits in preset.jets.items()
     }
     typical = jaxtag.taggers.Typical(window.low, RADIUS, types=True)
-    taggers = preset.taggers | {
-        x: jaxtag.taggers.tagger_for(x, typical, "both") for x in MODERN_MODELS
-    }
-    recipes = preset.recipes | {
-        x: jaxtag.default_recipe(x, 2 * jets["mixed"]["train"]) for x in MODERN_MODELS
-    }
     wanted = options.models or [*preset.taggers, *["transformer"] * (preset.name == "standard")]
-    return Preset(
-        preset.name,
-        jets,
-        {name: tagger for name, tagger in taggers.items() if name in wanted},
-        {name: chosen_recipe(options, x) for name, x in recipes.items() if name in wanted},
-    )
+    require_distinct_names(wanted, MODELS)
+    taggers, recipes = {}, {}
+    for text in dict.fromkeys([*(x for x in MODELS if x in wanted), *wanted]):
+        name = model_name(text)
+        taggers[name] = preset.taggers.get(text) or added_tagger(text, typical)
+        if not isinstance(taggers[name].model, jaxtag.bdt.Booster):
+            default = jaxtag.default_recipe(taggers[name].model, 2 * jets["mixed"]["train"])
+            recipes[name] = chosen_recipe(options, preset.recipes.get(text, default))
+    return Preset(preset.name, jets, taggers, recipes)

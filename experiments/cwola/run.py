@@ -11,7 +11,7 @@ import numpy as np
 
 import jaxtag
 from experiments.cwola.presets import PAIRS, Preset
-from jaxtag.scripting import simulate_with, training_seeds
+from jaxtag.scripting import history_callback, simulate_with, training_seeds
 from jaxtag.simulation import QuarkGluonSample
 
 CENTRAL_ETA = 1.0
@@ -126,9 +126,11 @@ class Run:
         for model in self.preset.taggers:
             for kind, training in TRAININGS.items():
                 name = f"{model}_{kind}"
+                log = history_callback(self.options, self.folder.path / f"{name}.tagger")
+                fit = partial(self._fit, model, training, callback=log)
                 try:
                     trained[name] = self.folder.taggers(
-                        name, training_seeds(self.options), partial(self._fit, model, training)
+                        name, training_seeds(self.options), fit, self.preset.taggers[model]
                     )
                 except jaxtag.mixtures.IndistinguishableError as error:
                     self.failures[name] = str(error)

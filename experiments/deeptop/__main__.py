@@ -6,18 +6,24 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import jaxtag
 from experiments.deeptop.presets import INCLUDED_MODELS, Preset, choose_preset
-from experiments.deeptop.run import Run
-from experiments.options import add_seeds_section, make_parser, open_run
-from jaxtag.model_names import MODERN_MODELS
-from jaxtag.scripting import print_table, run_command
+from experiments.deeptop.run import Run, typical_jets
+from experiments.options import (
+    add_seeds_section,
+    added_tagger,
+    make_parser,
+    model_name,
+    open_run,
+    require_distinct_names,
+)
+from jaxtag.scripting import name_or_own, print_table, run_command
 from jaxtag.simulation import PtWindow, Sample
 from jaxtag.studies import CLASSES, RADIUS, STUDIES, run_study
+from jaxtag.taggers import MODERN_MODELS
 
 
 def untrained_taggers(preset: Preset) -> dict[str, jaxtag.Tagger]:
@@ -63,9 +69,11 @@ def run_experiment(options: argparse.Namespace) -> None:
     samples = [Sample(process, window, seed) for process in ("top", "qcd")]
     preset = choose_preset(options, window)
     taggers = untrained_taggers(preset)
+    require_distinct_names(options.models, [*taggers, *MODERN_MODELS, "label"])
+    own = {model_name(x): added_tagger(x, typical_jets(window)) for x in options.models if ":" in x}
     settings = {
         "seed": seed,
-        "preset": asdict(preset),
+        "preset": preset.describe(),
         "samples": [sample.describe() for sample in samples],
         "taggers": {name: tagger.describe() for name, tagger in taggers.items()},
     }
@@ -82,6 +90,8 @@ def run_experiment(options: argparse.Namespace) -> None:
     wanted = {*options.models, *INCLUDED_MODELS.get(preset.name, ())}
     added = [x for x in MODERN_MODELS if x in wanted or (folder.path / f"{x}.tagger").exists()]
     repeats |= {model: run.train_modern(model, seeds=options.seeds) for model in added}
+    repeats |= {name: run.train_modern(x, name, seeds=options.seeds) for name, x in own.items()}
+    added += own
     run.modern = {model: repeats[model][0] for model in added}
 
     results = folder.section("performance", partial(performance_section, run), added)
@@ -138,9 +148,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         nargs="+",
         action="extend",
         default=[],
-        choices=MODERN_MODELS,
+        type=name_or_own(MODERN_MODELS),
         metavar="NAME",
-        help="any of %(choices)s, beside the paper's taggers; they too can be added",
+        help=f"any of {', '.join(MODERN_MODELS)}, or your own as MODULE:NAME; they too can be added",
     )
     return run_command(partial(run_experiment, parser.parse_args(arguments)))
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import jaxtag
 from experiments.options import departures_section, size_factor
@@ -27,13 +28,17 @@ class Preset:
     extra_jets: int
     """In each sample that only a study needs."""
 
+    def describe(self) -> dict[str, Any]:
+        return vars(self) | {"recipe": self.recipe.describe()}
+
     def section(self) -> jaxtag.evaluation.Section:
         """The report's account of this preset, beside the paper's."""
 
         def rows(preset: Preset) -> dict[str, str]:
             sizes = {f"{split} jets per class": f"{jets:,}" for split, jets in preset.jets.items()}
             recipe = {
-                name.replace("_", " "): str(value) for name, value in asdict(preset.recipe).items()
+                name.replace("_", " "): str(value)
+                for name, value in preset.recipe.describe().items()
             }
             return sizes | recipe | {"image scale": f"{preset.image_scale:g} GeV"}
 

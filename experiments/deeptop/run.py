@@ -9,9 +9,14 @@ from typing import Any
 
 import jaxtag
 from experiments.deeptop.presets import Preset
-from jaxtag.scripting import chosen_recipe, simulate_with
-from jaxtag.simulation import SPLITS, Sample
+from experiments.options import added_tagger
+from jaxtag.scripting import chosen_recipe, history_callback, simulate_with
+from jaxtag.simulation import SPLITS, PtWindow, Sample
 from jaxtag.studies import RADIUS
+
+
+def typical_jets(window: PtWindow) -> jaxtag.taggers.Typical:
+    return jaxtag.taggers.Typical((window.low + window.high) / 2, RADIUS, towers=True)
 
 
 @dataclass
@@ -64,30 +69,25 @@ class Run:
                 self.data["validation"],
                 recipe=recipe or self.preset.recipe,
                 balance=False,  # as in the paper
+                callback=history_callback(self.options, self.folder.path / f"{name}.tagger"),
                 **settings,
             )
 
         return self.folder.taggers(
-            name, [(self.samples[0].seed + repeat) % 2**32 for repeat in range(seeds)], fit
+            name, [(self.samples[0].seed + repeat) % 2**32 for repeat in range(seeds)], fit, tagger
         )
 
     def train_modern(
-        self, model: str, name: str = "", *, jets: int | None = None, seeds: int = 1, **changes: Any
+        self, model: Any, name: str = "", *, jets: int | None = None, seeds: int = 1, **changes: Any
     ) -> list[jaxtag.Tagger]:
-        """`train` for a model from beyond the paper, with its own recipe."""
-        window = self.samples[0].pt
-        typical = jaxtag.taggers.Typical((window.low + window.high) / 2, RADIUS, towers=True)
-        recipe = jaxtag.default_recipe(model, 2 * (jets or self.preset.jets["train"]))
+        """`train` with its own recipe, for a named model from beyond the paper, or for a user's `Tagger`."""
+        is_named, name = isinstance(model, str), name or model
+        tagger = added_tagger(model, typical_jets(self.samples[0].pt)) if is_named else model
+        recipe = jaxtag.default_recipe(tagger.model, 2 * (jets or self.preset.jets["train"]))
         recipe = replace(chosen_recipe(self.options, recipe), **changes)
-        tagger, path = (
-            jaxtag.taggers.tagger_for(model, typical, "both"),  # tops and antitops are one class
-            self.folder.path / f"{name or model}.tagger",
-        )
-        if (
-            path.exists()
-            and jaxtag.training.Recipe(**jaxtag.Tagger.load(path).provenance["recipe"]) != recipe
-        ):
+        trained = self.train(name, tagger, jets=jets, seeds=seeds, recipe=recipe)
+        if not trained[0].provenance.get("recipe", {}).items() <= recipe.describe().items():
             raise jaxtag.JaxtagError(
-                f"{path} was trained with another recipe: choose another --out"
+                f"{self.folder.path / name}.tagger was trained with another recipe: choose another --out"
             )
-        return self.train(name or model, tagger, jets=jets, seeds=seeds, recipe=recipe)
+        return trained

@@ -24,13 +24,17 @@ def portable_gated_sums(
     return jnp.stack([values.sum(axis=1), (values * x).sum(axis=1)], axis=1)
 
 
+def _cpu_gated_sums(*operands: Array) -> Array:
+    from jaxtag._ops.cpu import sums
+
+    return sums.gated_sums(*operands)
+
+
 def _means(
     real: Float[Array, " batch"], axis: str | None, *operands: Array
 ) -> Float[Array, "2 channels"]:
     """The means of `portable_gated_sums`'s terms, over the real jets of all devices."""
-    from jaxtag._ops.cpu import sums
-
-    each = lower(portable_gated_sums, sums.gated_sums, *operands)
+    each = lower(portable_gated_sums, _cpu_gated_sums, *operands)
     total, jets = (each * real[:, None, None]).sum(axis=0), real.sum()
     if axis:
         total, jets = jax.lax.psum((total, jets), axis)
@@ -40,12 +44,12 @@ def _means(
 def normalise(
     x: Maps, mean: Channels, variance: Channels, scale: Channels, bias: Channels, relu: bool
 ) -> Maps:
-    slope, offset = _line(mean, variance, scale, bias)
+    slope, offset = slope_and_offset(mean, variance, scale, bias)
     y = x * slope[None, None] + offset[None, None]
     return jax.nn.relu(y) if relu else y
 
 
-def _line(
+def slope_and_offset(
     mean: Channels, variance: Channels, scale: Channels, bias: Channels
 ) -> tuple[Channels, Channels]:
     slope = scale * jax.lax.rsqrt(variance + EPSILON)
@@ -76,7 +80,7 @@ def _forward(
 
 def _backward(relu: bool, axis: str | None, saved: Any, cotangents: Any) -> Any:
     (x, scale, bias, real, mean, variance), dy = saved, cotangents[0]
-    slope, offset = _line(mean, variance, scale, bias)
+    slope, offset = slope_and_offset(mean, variance, scale, bias)
     gate = (slope, offset) if relu else (jnp.zeros_like(slope), jnp.ones_like(slope))
     mean_dy, mean_dy_x = _means(real, axis, dy, x, *gate)
     inverse_width = jax.lax.rsqrt(variance + EPSILON)

@@ -4,7 +4,7 @@ import jax
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag._ops.lowering import lower
+from jaxtag._ops.lowering import lower, lowerings_enabled
 
 Weights = Float[Array, "size size channels features"]
 
@@ -22,6 +22,8 @@ def valid_conv(
     x: Float[Array, "batch height width channels"], kernel: Weights
 ) -> Float[Array, "batch out_height out_width features"]:
     """Correlate with a kernel wherever it fits. The channels come last."""
+    if not lowerings_enabled():
+        return portable_valid_conv(x, kernel)
     from jaxtag._ops.cpu import winograd
 
     if not winograd.serves(x, kernel):

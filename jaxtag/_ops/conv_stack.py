@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag._ops.lowering import lower
+from jaxtag._ops.lowering import lower, lowerings_enabled
 
 PADDING = 1
 Images = Float[Array, "batch height width"]
@@ -50,6 +50,8 @@ def portable_conv_stack(images: Images, blocks: ConvBlocks, pool: int) -> Maps:
 
 def conv_stack(images: Images, blocks: ConvBlocks, pool: int) -> Maps:
     """The last of `layer_outputs`."""
+    if not lowerings_enabled():
+        return portable_conv_stack(images, blocks, pool)
     from jaxtag._ops.cpu import conv_stack as cpu
 
     portable = partial(portable_conv_stack, pool=pool)

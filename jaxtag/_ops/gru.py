@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag._ops.lowering import lower
+from jaxtag._ops.lowering import lower, lowerings_enabled
 
 Lengths = Float[Array, " jets"]
 Sequences = Float[Array, "jets steps features"]
@@ -51,6 +51,8 @@ def final_state(
     lengths: Lengths, x: Sequences, input_weights: InputWeights, weights: Weights
 ) -> State:
     """Each jet's state after its first ``lengths`` steps, starting from zeros."""
+    if not lowerings_enabled():
+        return portable_final_state(lengths, x, input_weights, weights)
     from jaxtag._ops.cpu import gru
 
     units = len(weights)

@@ -1,6 +1,8 @@
 """Choosing between an operation's portable form and its CPU kernel."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import jax
@@ -8,10 +10,36 @@ import jax.numpy as jnp
 
 Result = TypeVar("Result")
 
+# JAX keys its caches by this, so that a function traced with one setting is never reused with the other.
+_ENABLED = jax.make_user_context(os.environ.get("JAXTAG_LOWERINGS") != "0")
+
+
+@contextmanager
+def lowerings(enabled: bool) -> Iterator[None]:
+    """Turn all of jaxtag's CPU kernels on or off, for the code in a ``with`` block.
+
+    With them off, every operation runs its portable JAX definition, as it does on a GPU or a TPU.
+    That allows forward-mode and second derivatives, and helps in debugging. The environment
+    variable ``JAXTAG_LOWERINGS=0`` turns them off for a whole process or command.
+
+    Args:
+        enabled: Whether the kernels are used.
+
+    Example:
+        >>> with jaxtag.lowerings(False):
+        ...     scores, slopes = jax.jvp(tagger.score, (jets,), (direction,))
+    """
+    with _ENABLED(enabled):
+        yield
+
+
+def lowerings_enabled() -> bool:
+    return bool(_ENABLED.value)
+
 
 def lower(portable: Callable[..., Result], cpu: Callable[..., Result], *operands: Any) -> Result:
     """Run ``cpu`` when compiled for the CPU in float32, and ``portable`` everywhere else."""
-    if any(
+    if not lowerings_enabled() or any(
         operand.dtype != jnp.float32 or operand.size == 0 for operand in jax.tree.leaves(operands)
     ):
         return portable(*operands)

@@ -1,7 +1,12 @@
 """The exceptions that jaxtag raises for a cause the user can fix."""
 
+import os
+import site
+import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 class JaxtagError(ValueError):
@@ -42,3 +47,27 @@ def counting_jets_from(first: int) -> Iterator[None]:
         yield
     except BadJetError as error:
         raise BadJetError(first + error.jet, error.cause) from None
+
+
+@contextmanager
+def users_code(subject: str) -> Iterator[None]:
+    """Any error in the block becomes one line, which names the subject and the user's line where it arose."""
+    try:
+        yield
+    except JaxtagError:
+        raise
+    except Exception as error:
+        libraries = (
+            str(Path(__file__).parents[1]) + os.sep,
+            "<",
+            *site.getsitepackages(),
+            sys.base_prefix + "/lib",
+        )
+        frames = traceback.extract_tb(error.__traceback__)
+        places = [
+            f", at {Path(x.filename).name}:{x.lineno}"
+            for x in frames
+            if not x.filename.startswith(libraries)
+        ]
+        cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+        raise JaxtagError(f"{subject} fails{''.join(places[-1:])}: {cause}") from error

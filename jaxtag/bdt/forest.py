@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,14 +13,15 @@ from jaxtyping import Float, Int
 
 from jaxtag._utils.errors import JaxtagError
 from jaxtag._utils.progress import Report, silent
+from jaxtag.jets.container import is_traced
 
 Forest = dict[str, np.ndarray]
 """``feature``, ``threshold``, ``left``, ``right`` and ``value``, each of shape (trees, nodes), and
 the ``baseline`` log-odds. A jet goes left if its feature is at most the threshold; a leaf is its
-own child."""
+own child. For N classes beyond two, the baseline has N logits, and tree i adds to class i mod N."""
 
-SCORING_BATCH = 1024
-JETS_TO_JUDGE, HIGHEST_LOSS = 20_000, 0.75  # sound boosting only lowers the loss, from log 2
+SCORING_BATCH, NODES_AT_ONCE = 1024, 2**19
+JETS_TO_JUDGE, HIGHEST_LOSS = 20_000, 1.08  # times that by chance, which sound boosting only lowers
 
 
 class Rows(NamedTuple):
@@ -29,8 +31,12 @@ class Rows(NamedTuple):
     labels: Int[np.ndarray, " jets"]
     weights: Float[np.ndarray, " jets"] | None = None
     events: Int[np.ndarray, " jets"] | None = None
-    log_odds: Float[np.ndarray, " jets"] | None = None
+    logits: Float[np.ndarray, "jets classes"] | None = None
     """From the trees that are there already, if the new ones add to them."""
+
+    @property
+    def classes(self) -> int:
+        return int(self.labels.max()) + 1
 
 
 class Tree(NamedTuple):
@@ -44,57 +50,66 @@ class Tree(NamedTuple):
 
 
 class Booster(ABC):
+    """A way to grow boosted trees. Every kind is kept and scored as the same plain arrays."""
+
     depth: int
     learning_rate: float
 
     @abstractmethod
     def grow(self, rows: Rows, seed: int, report: Report) -> tuple[Forest, dict[str, Any]]:
-        """New trees, and what is worth recording of how they were chosen."""
+        """Return new trees for the ``rows`` and a record of their choice, given a ``seed`` and a ``report``."""
 
     def require_library(self) -> None:  # noqa: B027 (most need no check)
         """Fail now, and not after the jets are read, if the library that grows the trees cannot load."""
 
-    def fit(
-        self, rows: Rows, *, start: Forest | None = None, seed: int = 0, report: Report = silent
-    ) -> tuple[Forest, dict[str, Any]]:
-        """`grow`, going on from the trees of ``start`` if there are any."""
-        if start is not None:
-            rows = rows._replace(log_odds=self.log_odds(start, rows.table))
-        forest, record = self.grow(rows, seed, report)
-        forest = forest if start is None else _joined(start, forest)
-        if (
-            not (loss := self.loss(forest, rows, stride=len(rows.labels) // JETS_TO_JUDGE + 1))
-            < HIGHEST_LOSS
-        ):
-            raise JaxtagError(
-                f"the training diverged: its loss rose to {loss:.3g}, from {np.log(2):.3g} by chance: "
-                f"lower the learning rate, now {self.learning_rate:g}"
-            )
-        return forest, record
 
-    def loss(self, forest: Forest, rows: Rows, stride: int = 1) -> float:
-        """The mean cross entropy, of every ``stride``-th row."""
-        margins = self.log_odds(forest, rows.table[::stride]) * (2 * rows.labels[::stride] - 1)
-        weights = None if rows.weights is None else rows.weights[::stride]
-        return float(np.average(np.logaddexp(0, -margins), weights=weights))
+def fit_forest(
+    booster: Booster,
+    rows: Rows,
+    *,
+    start: Forest | None = None,
+    seed: int = 0,
+    report: Report = silent,
+) -> tuple[Forest, dict[str, Any]]:
+    """`Booster.grow`, going on from the trees of ``start`` if there are any."""
+    if start is not None:
+        rows = rows._replace(logits=np.asarray(forest_logits(start, rows.table)))
+    forest, record = booster.grow(rows, seed, report)
+    forest, chance = forest if start is None else _joined(start, forest), np.log(rows.classes)
+    loss = forest_loss(forest, rows, stride=len(rows.labels) // JETS_TO_JUDGE + 1)
+    if not loss < HIGHEST_LOSS * chance:
+        raise JaxtagError(
+            f"the training diverged: its loss rose to {loss:.3g}, from {chance:.3g} by chance: "
+            f"lower the learning rate, now {booster.learning_rate:g}"
+        )
+    return forest, record | {"final_loss": loss}
 
-    def log_odds(
-        self, forest: Forest, table: Float[np.ndarray, "jets features"]
-    ) -> Float[np.ndarray, " jets"]:
-        # XLA reads a subnormal number as 0. The threshold of "below 0" is one, and must stay below 0.
-        threshold, least = forest["threshold"], np.finfo(np.float32).smallest_normal
-        threshold = np.where(threshold < 0, np.minimum(threshold, -least), threshold)
-        trees = jax.device_put(forest | {"threshold": threshold})
-        padded = np.pad(table, ((0, SCORING_BATCH - len(table) % SCORING_BATCH), (0, 0)))
-        batches = padded.reshape(-1, SCORING_BATCH, table.shape[1])
-        depth = _depth(forest)
-        return np.concatenate([_log_odds(trees, x, depth) for x in batches])[: len(table)]
 
-    def predict(
-        self, forest: Forest, table: Float[np.ndarray, "jets features"]
-    ) -> Float[np.ndarray, " jets"]:
-        """The signal probability of each row."""
-        return np.exp(-np.logaddexp(0, -self.log_odds(forest, table)))
+def forest_loss(forest: Forest, rows: Rows, stride: int = 1) -> float:
+    """The mean cross entropy, of every ``stride``-th row."""
+    logits, labels = forest_logits(forest, rows.table[::stride]), rows.labels[::stride]
+    losses = np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(labels)), labels]
+    return float(
+        np.average(losses, weights=None if rows.weights is None else rows.weights[::stride])
+    )
+
+
+def forest_logits(
+    forest: Forest, table: Float[Array | np.ndarray, "jets features"]
+) -> Float[Array | np.ndarray, "jets classes"]:
+    """It works inside a JAX transformation too."""
+    # XLA reads a subnormal number as 0. The threshold of "below 0" is one, and must stay below 0.
+    threshold, least = forest["threshold"], np.finfo(np.float32).smallest_normal
+    trees = forest | {
+        "threshold": np.where(threshold < 0, np.minimum(threshold, -least), threshold)
+    }
+    depth = _depth(forest)
+    if is_traced(table):
+        return _logits(trees, table, depth)
+    size = max(min(SCORING_BATCH, NODES_AT_ONCE // len(threshold)), 1)
+    padded, trees = np.pad(table, ((0, size - len(table) % size), (0, 0))), jax.device_put(trees)
+    batches = padded.reshape(-1, size, table.shape[1])
+    return np.concatenate([_logits(trees, x, depth) for x in batches])[: len(table)]
 
 
 def _depth(forest: Forest) -> int:
@@ -121,7 +136,7 @@ def _joined(first: Forest, second: Forest) -> Forest:
     } | {"baseline": np.array(first["baseline"] + second["baseline"])}
 
 
-def plant(trees: Iterable[Tree], baseline: float) -> Forest:
+def build_forest(trees: Iterable[Tree], baseline: Any) -> Forest:
     """Trees of any sizes as one forest."""
     trees = list(trees)
     nodes = max(len(tree.left) for tree in trees)
@@ -141,19 +156,20 @@ def plant(trees: Iterable[Tree], baseline: float) -> Forest:
     }
 
 
-@jax.jit
-def _log_odds(
+@partial(jax.jit, static_argnums=2)
+def _logits(
     forest: dict[str, Array], table: Float[Array, "jets features"], depth: int
-) -> Float[Array, " jets"]:
-    def add_tree(total: Array, tree: dict[str, Array]) -> tuple[Array, None]:
-        def descend(_: int, node: Int[Array, " jets"]) -> Int[Array, " jets"]:
-            feature = jnp.take_along_axis(table, tree["feature"][node][:, None], axis=1)[:, 0]
-            return jnp.where(
-                feature <= tree["threshold"][node], tree["left"][node], tree["right"][node]
-            )
+) -> Float[Array, "jets classes"]:
+    (trees, nodes), baseline = forest["left"].shape, forest["baseline"].reshape(1, -1)
+    first = jnp.arange(trees)[None] * nodes
 
-        leaf = jax.lax.fori_loop(0, depth, descend, jnp.zeros(len(table), jnp.int32))
-        return total + tree["value"][leaf], None
+    def at(name: str, node: Int[Array, "jets trees"]) -> Array:
+        return forest[name].ravel().take(first + node, mode="clip")
 
-    trees = {name: values for name, values in forest.items() if name != "baseline"}
-    return jax.lax.scan(add_tree, jnp.full(len(table), forest["baseline"]), trees)[0]
+    def descend(_: int, node: Int[Array, "jets trees"]) -> Int[Array, "jets trees"]:
+        feature = jnp.take_along_axis(table, at("feature", node), axis=1, mode="clip")
+        return jnp.where(feature <= at("threshold", node), at("left", node), at("right", node))
+
+    leaves = jax.lax.fori_loop(0, depth, descend, jnp.zeros((table.shape[0], trees), jnp.int32))
+    logits = baseline + at("value", leaves).reshape(table.shape[0], -1, baseline.size).sum(axis=1)
+    return jnp.pad(logits, ((0, 0), (1, 0))) if baseline.size == 1 else logits

@@ -7,25 +7,34 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxtag._utils.progress import Report
-from jaxtag.bdt.forest import Booster, Forest, Rows, Tree, plant
+from jaxtag.bdt.forest import Booster, Forest, Rows, Tree, build_forest
 
 
 @dataclass
 class _EarlierTrees:
     """What scikit-learn boosts from: an estimator, here one that knows only the training jets."""
 
-    log_odds: Float[np.ndarray, " jets"]
+    logits: Float[np.ndarray, "jets classes"]
 
     def fit(self, *_: Any, **__: Any) -> "_EarlierTrees":
         return self
 
-    def predict_proba(self, _: Any) -> Float[np.ndarray, "jets 2"]:
-        return np.exp(-np.logaddexp(0, np.outer(self.log_odds, [1.0, -1.0])))
+    def predict_proba(self, _: Any) -> Float[np.ndarray, "jets classes"]:
+        return np.exp(
+            self.logits - np.logaddexp.reduce(self.logits, axis=1, keepdims=True, dtype=float)
+        )
 
 
 @dataclass(frozen=True)
 class GradientBoosting(Booster):
-    """scikit-learn's ``GradientBoostingClassifier``, by default with DeepTop's settings."""
+    """scikit-learn's ``GradientBoostingClassifier``, by default with DeepTop's settings.
+
+    Attributes:
+        trees: The number of boosting rounds.
+        depth: The depth of each tree.
+        learning_rate: The factor on each tree.
+        subsample: The share of the jets that each tree sees.
+    """
 
     trees: int = 200
     depth: int = 2
@@ -41,7 +50,7 @@ class GradientBoosting(Booster):
             learning_rate=self.learning_rate,
             subsample=self.subsample,
             random_state=seed,
-            init=None if rows.log_odds is None else _EarlierTrees(rows.log_odds),
+            init=None if rows.logits is None else _EarlierTrees(rows.logits),
         )
         classifier.fit(
             rows.table,
@@ -49,7 +58,7 @@ class GradientBoosting(Booster):
             rows.weights,
             monitor=lambda tree, *_: report(tree + 1, self.trees, "trees"),
         )
-        grown = (estimator.tree_ for estimator in classifier.estimators_[:, 0])
+        grown = (estimator.tree_ for estimator in classifier.estimators_.ravel())
         trees = (
             Tree(
                 x.feature,
@@ -60,7 +69,7 @@ class GradientBoosting(Booster):
             )
             for x in grown
         )
-        if rows.log_odds is not None:
-            return plant(trees, baseline=0.0), {}
-        background, signal = classifier.init_.class_prior_
-        return plant(trees, np.log(signal / background)), {}
+        start = (
+            np.log(classifier.init_.class_prior_) if rows.logits is None else np.zeros(rows.classes)
+        )
+        return build_forest(trees, start[1] - start[0] if rows.classes == 2 else start), {}

@@ -9,20 +9,27 @@ import numpy as np
 
 from jaxtag._utils.errors import JaxtagError
 from jaxtag._utils.progress import Report
-from jaxtag.bdt.forest import Booster, Forest, Rows, Tree, plant
+from jaxtag.bdt.forest import Booster, Forest, Rows, Tree, build_forest
 
 FEWEST_TREES, LOWEST_RATE = 10, 0.001
 
 
 @dataclass(frozen=True)
 class XGBoost(Booster):
-    """XGBoost, with settings from a cross-validated random search up to these. The defaults are the paper's."""
+    """XGBoost, with settings from a cross-validated random search. The defaults are the quark/gluon paper's.
+
+    Attributes:
+        trees: The most boosting rounds.
+        depth: The greatest depth of a tree.
+        learning_rate: The highest learning rate.
+        candidates: How many settings are tried. With 0 there is no search, and those three are used as they are.
+        folds: The folds of the cross-validation.
+    """
 
     trees: int = 100
     depth: int = 5
     learning_rate: float = 0.5
     candidates: int = 20
-    """With 0 there is no search, and the settings are used as they are."""
     folds: int = 5
 
     def __post_init__(self) -> None:
@@ -44,16 +51,27 @@ class XGBoost(Booster):
     def grow(self, rows: Rows, seed: int, report: Report) -> tuple[Forest, dict[str, Any]]:
         import xgboost  # slow, and not needed to score
 
-        data = xgboost.DMatrix(
-            rows.table, rows.labels, weight=rows.weights, base_margin=rows.log_odds
-        )
-        fixed = {"objective": "binary:logistic", "base_score": 0.5, "seed": seed}
+        margin, baseline, metric = rows.logits, np.zeros(rows.classes), "mlogloss"
+        fixed = {
+            "objective": "multi:softprob",
+            "num_class": rows.classes,
+            "base_score": 0.5,
+            "seed": seed,
+        }
+        if rows.classes == 2:
+            margin, baseline, metric = (
+                None if margin is None else margin[:, 1],
+                np.zeros(()),
+                "logloss",
+            )
+            fixed = {"objective": "binary:logistic", "base_score": 0.5, "seed": seed}
+        data = xgboost.DMatrix(rows.table, rows.labels, weight=rows.weights, base_margin=margin)
 
         def cross_validated_loss(trees: int, **settings: Any) -> float:
             losses: Any = xgboost.cv(
-                fixed | settings, data, trees, folds=folds, metrics="logloss", as_pandas=False
+                fixed | settings, data, trees, folds=folds, metrics=metric, as_pandas=False
             )
-            return float(losses["test-logloss-mean"][-1])
+            return float(losses[f"test-{metric}-mean"][-1])
 
         chosen: dict[str, Any] = {
             "trees": self.trees,
@@ -77,7 +95,7 @@ class XGBoost(Booster):
         grown = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"][
             "trees"
         ]
-        return plant(map(_tree, grown), baseline=0.0), {"chosen": chosen}
+        return build_forest(map(_tree, grown), baseline), {"chosen": chosen}
 
     def _folds(self, rows: Rows) -> list[tuple[np.ndarray, np.ndarray]]:
         """Training and held-out rows. An event's jets stay together."""

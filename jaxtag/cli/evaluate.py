@@ -2,11 +2,12 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from jaxtag._utils.errors import JaxtagError, concerning
 from jaxtag._utils.writing import make_writable_folder
 from jaxtag.cli.reading import FILES, add_format_arguments, add_selection_arguments, make_reader
-from jaxtag.scripting.running import print_table
+from jaxtag.scripting import add_own_code_arguments, load_tagger, print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="files with their own labels",
     )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "--against",
+        metavar="CLASS",
+        help="with more than two classes, the background of the ROC curves (default: QCD, or else the first)",
+    )
+    add_own_code_arguments(parser)
     add_format_arguments(parser)
     add_selection_arguments(parser)
 
@@ -33,14 +40,23 @@ def run(options: argparse.Namespace) -> None:
     from jaxtag.taggers import DomainCheck, Tagger
 
     cache_compilations()
-    reader, output = make_reader(options), options.output.expanduser()
+    output = options.output.expanduser()
     taggers: dict[str, Tagger] = {}
     for path in options.taggers:
         is_unique = [x.stem for x in options.taggers].count(path.stem) == 1
         name = path.stem if is_unique and path.stem not in COLUMNS else str(path)
         while name in (*taggers, *COLUMNS):
             name += "′"
-        taggers[name] = Tagger.load(path)
+        taggers[name] = load_tagger(path, options.model, options.inputs, options.features)
+    reader = make_reader(options, *(x.inputs for x in taggers.values()))
+    classes = max((x.classes for x in taggers.values()), key=len)
+    if len(classes) > 2 and (
+        options.signal or options.background or options.signal_class or options.background_class
+    ):
+        raise JaxtagError(
+            f"a tagger of the classes {', '.join(classes)} has no one signal: "
+            "give labelled files, or --class NAME FILE..."
+        )
     typed = [name for name, tagger in taggers.items() if tagger.inputs.needs_types]
     for file, chunk in reader.openings():
         if typed and chunk.jets.pid is None:
@@ -50,22 +66,41 @@ def run(options: argparse.Namespace) -> None:
                 DomainCheck(tagger.domain, any_jets=options.any_jets)(chunk.jets)
 
     make_writable_folder(output.parent)
-    data = load_labelled(reader, folder=output.parent)
-    with progress_bar("Scoring") as report:
-        metrics = evaluate(taggers, data, output, any_jets=options.any_jets, report=report)
-
-    names = ("auc", "rejection_30", "rejection_50")
-    print_table(
-        [
-            ["Tagger", "AUC", "R30", "R50"],
-            *(
-                [
-                    tagger + SEEN_MARK * row["on_training_jets"],
-                    *(str(Estimate.from_numbers(row, x)) for x in names),
-                ]
-                for tagger, row in metrics["taggers"].items()
-            ),
-        ]
+    data = load_labelled(
+        reader, folder=output.parent, classes=classes if len(classes) > 2 else None
     )
+    with progress_bar("Scoring") as report:
+        metrics = evaluate(
+            taggers,
+            data,
+            output,
+            background=options.against,
+            any_jets=options.any_jets,
+            report=report,
+        )
+
+    def cells(numbers: dict[str, Any]) -> list[str]:
+        return [
+            str(Estimate.from_numbers(numbers, x)) for x in ("auc", "rejection_30", "rejection_50")
+        ]
+
+    rows = {
+        name + SEEN_MARK * row["on_training_jets"]: row for name, row in metrics["taggers"].items()
+    }
+    if len(classes) == 2:
+        print_table(
+            [["Tagger", "AUC", "R30", "R50"], *([name, *cells(row)] for name, row in rows.items())]
+        )
+    else:
+        for name, row in rows.items():
+            print(f"{name} has an accuracy of {Estimate.from_numbers(row, 'accuracy')}")
+        curves = [
+            [name, x, *cells(own)]
+            for name, row in rows.items()
+            for x, own in row["classes"].items()
+        ]
+        print_table(
+            [["Tagger", f"Class, against {metrics['background']}", "AUC", "R30", "R50"], *curves]
+        )
     print("R30 and R50 are the background rejections at 30% and 50% signal efficiency.")
     print(f"Report: {output / 'report.html'}")

@@ -35,25 +35,37 @@ def _jet_file(options: argparse.Namespace) -> dict[str, Any]:
     from jaxtag.data import JetFile
     from jaxtag.data.classes import describe_classes
     from jaxtag.data.formats.hdf5 import OWN_FORMAT
+    from jaxtag.data.options import PER_JET
+    from jaxtag.data.table import STANDARD
 
     # What is in a jaxtag file was accepted once, so it is always described.
-    reading_options = read_options(options)
+    reading_options = replace(read_options(options), all_columns=True)
     with JetFile(options.file, reading_options) as file:
         if file.format == OWN_FORMAT:
             file.options = replace(reading_options, any_jets=True)
         parts = []
         for chunk in file:
             table = chunk.table
-            parts.append(table.columns | {"_count": table.count, "_pt": table.jet_pt_eta()[0]})
+            parts.append(
+                {x: table.columns[x] for x in PER_JET if x in table.columns}
+                | {"_count": table.count, "_pt": table.jet_pt_eta()[0]}
+            )
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     count, pt = columns["_count"], columns["_pt"]
     facts = {
         "format": file.format,
         "jets": f"{len(count):,}",
-        "columns": ", ".join([*table.constituents, *table.columns]),
+        "columns": ", ".join(
+            x for x in (*table.constituents, *table.columns) if x in (*STANDARD, *PER_JET)
+        ),
         "constituents": f"{count.sum():,}: {count.min()} to {count.max()} a jet, mean {count.mean():.1f}",
         "jet pT": f"{pt.min():.1f} to {pt.max():.1f} GeV, mean {pt.mean():.1f}",
     }
+    extras = {
+        "particle inputs": set(table.constituents) - {*STANDARD},
+        "jet inputs": set(table.columns) - {*PER_JET},
+    }
+    facts |= {kind: ", ".join(sorted(names)) for kind, names in extras.items() if names}
     if "label" in columns:
         facts["labels"] = describe_classes(columns["label"], file.classes)
     if (weight := columns.get("weight")) is not None:
@@ -68,9 +80,8 @@ def _jet_file(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _tagger(path: Path) -> dict[str, Any]:
-    from jaxtag.taggers import Tagger
+    from jaxtag.taggers.file import read_description
 
-    description = Tagger.load(path).describe()
-    return {name: description[name] for name in ("inputs", "model", "domain")} | dict(
-        description["provenance"]
-    )
+    description = read_description(path)
+    parts = {name: description[name] for name in ("inputs", "model", "classes", "domain")}
+    return parts | description["provenance"]

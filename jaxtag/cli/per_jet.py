@@ -14,13 +14,16 @@ if TYPE_CHECKING:
     from jaxtag.jets import Jets
 
 COPIED = ("label", "weight", "event")
+MOST_NAMES = 8
 
 
 def write_table(
     options: argparse.Namespace,
     compute: Callable[["JetFile", "Jets"], dict[str, Any]],
     other_inputs: Sequence[Path] = (),
+    columns: Any = None,
 ) -> None:
+    """``columns`` names any extra columns to read, as its ``particle_inputs`` and ``jet_inputs``."""
 
     from jaxtag.data.columns import check_format, write_columns
     from jaxtag.data.table import join_column
@@ -30,7 +33,7 @@ def write_table(
     output = prepare_output(options.output, inputs=[*options.files, *other_inputs])
     cache_compilations()
     tables, numberings = [], set()
-    for file, chunk in make_reader(options):
+    for file, chunk in make_reader(options, columns or options):
         with concerning(file.path), counting_jets_from(file.jets_read - len(chunk)):
             table = compute(file, chunk.jets)
         if "label" in chunk.columns:
@@ -54,5 +57,5 @@ def write_table(
     if is_first_process():
         with new_output(output) as new:
             write_columns(new, table)
-        names = ", ".join(shared) if len(shared) <= len(COPIED) + 2 else f"{len(shared)} columns"
+        names = ", ".join(shared) if len(shared) <= MOST_NAMES else f"{len(shared)} columns"
         print(f"Wrote {names} for {len(table[shared[0]]):,} jets to {output}")

@@ -39,7 +39,7 @@ def add_format_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="COLUMN",
-        help="any of label, weight, event, pid, charge and mask",
+        help="any of label, weight, event, pid, charge, mask and extra columns",
     )
     add(
         "--mev",
@@ -62,6 +62,15 @@ def add_selection_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         **FILES,
         help="files whose jets are all background",
+    )
+    add(
+        "--class",
+        dest="classes",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar=("NAME", "FILE"),
+        help="a class, and the files whose jets are all of it; once for each class",
     )
     for side in ("signal", "background"):
         add(
@@ -106,9 +115,45 @@ def read_options(options: argparse.Namespace) -> "ReadOptions":
     return replace(layout, signal=options.signal_class, background=options.background_class, **cuts)
 
 
-def make_reader(options: argparse.Namespace) -> "Reader":
+def make_reader(options: argparse.Namespace, *inputs: Any) -> "Reader":
+    """It reads the extra columns that any of the ``inputs`` name."""
     from jaxtag._utils.progress import progress_bar
     from jaxtag.data import Reader
 
     signal, background = (getattr(options, side, []) for side in ("signal", "background"))
-    return Reader(options.files, signal, background, read_options(options), progress_bar)
+    classes: dict[str, list[str]] = {}
+    for name, *files in getattr(options, "classes", []):
+        classes.setdefault(name, []).extend(files)
+    columns: dict[str, Any] = {
+        kind: tuple(dict.fromkeys(name for x in inputs for name in getattr(x, kind)))
+        for kind in ("particle_inputs", "jet_inputs")
+    }
+    reading = replace(read_options(options), **columns)
+    return Reader(options.files, signal, background, reading, progress_bar, classes)
+
+
+def add_column_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "extra columns", "By the files' own names, which jaxtag info lists."
+    ).add_argument
+    for kind, example in ("particle", "d0 dz"), ("jet", "n_sv"):
+        add(
+            f"--{kind}-inputs",
+            nargs="+",
+            action=_Names,
+            default=[],
+            metavar="COLUMN",
+            help=f"columns with a value for each {kind}, such as {example}",
+        )
+
+
+class _Names(argparse.Action):
+    """Extends a list by names that spaces or commas separate, each once."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        names = (name.strip() for text in values for name in text.split(","))
+        setattr(
+            namespace,
+            self.dest,
+            list(dict.fromkeys([*getattr(namespace, self.dest), *filter(None, names)])),
+        )

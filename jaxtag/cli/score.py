@@ -8,6 +8,7 @@ from typing import Any
 from jaxtag.cli.output import add_output_argument
 from jaxtag.cli.per_jet import write_table
 from jaxtag.cli.reading import FILES, add_format_arguments
+from jaxtag.scripting import add_own_code_arguments, load_tagger
 from jaxtag.scripting.hosts import add_host_arguments, join_hosts
 
 
@@ -16,15 +17,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", **FILES)
     add_output_argument(parser, "scores.npz|.h5|.csv|.parquet")
     add_format_arguments(parser)
+    add_own_code_arguments(parser)
     add_host_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     join_hosts(options)
-    from jaxtag.taggers import DomainCheck, Tagger
+    from jaxtag.devices import cache_compilations
+    from jaxtag.taggers import DomainCheck
     from jaxtag.training.sharding import between_processes
 
-    tagger, unseen = Tagger.load(options.tagger), 0
+    cache_compilations()
+    tagger, unseen = load_tagger(options.tagger, options.model, options.inputs, options.features), 0
     checks: dict[Path, DomainCheck] = defaultdict(
         lambda: DomainCheck(tagger.domain, any_jets=options.any_jets)
     )
@@ -34,9 +38,9 @@ def run(options: argparse.Namespace) -> None:
         checks[file.path](jets)  # on all the jets, so that every process comes to one verdict
         scores, left_out = between_processes(tagger.score_and_count, jets)
         unseen += left_out.sum()
-        return {"score": scores}
+        return tagger.score_columns(scores)
 
-    write_table(options, score, [options.tagger])
+    write_table(options, score, [options.tagger], tagger.inputs)
     if unseen:
         print(f"{unseen:,} constituents lie outside what the tagger sees")
     if tagger.domain.pt is None:

@@ -9,17 +9,19 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxtag._utils.errors import BadJetError, JaxtagError
+from jaxtag.data.extra_columns import Extras, split_extras
 from jaxtag.data.formats.source import Batch, Ragged
 from jaxtag.data.layout import Layout
 from jaxtag.data.options import PER_JET, ReadOptions
-from jaxtag.data.table import JetTable
+from jaxtag.data.table import JetTable, constituent_columns, jet_inputs_among
 from jaxtag.jets import Jets
 from jaxtag.jets.column_names import CARTESIAN, TYPE_FLAGS
-from jaxtag.jets.conversions import clear_padding, pad, require_few_enough
+from jaxtag.jets.conversions import clear_padding, extra_columns, pad, require_few_enough
 from jaxtag.jets.pdg_ids import masses, pdg_ids
 
 MOMENTA = ("pt", "px", "py", "pz", "energy", "mass")
 GEV_PER_MEV = 1e-3
+EXTRA = "+"  # marks an extra column among the coordinates, whose names it may share
 CONSTITUENTS_PER_PASS = 2**15  # so that a conversion's temporaries stay in the cache
 PLACEHOLDER_NOTE = "slots hold NaN or a placeholder such as −999, and were taken as padding"
 EMPTY_NOTE = "list entries are masked or have no momentum, and were taken as padding"
@@ -39,7 +41,10 @@ class Chunk:
 
     @cached_property
     def jets(self) -> Jets:
-        return self.stored if isinstance(self.stored, Jets) else self.stored.to_jets()
+        if isinstance(self.stored, JetTable):
+            return self.table.to_jets()
+        per_jet = extra_columns(jet_inputs_among(self.columns), (len(self),))
+        return replace(self.stored, jet_inputs=per_jet)
 
     @cached_property
     def counts(self) -> Int[np.ndarray, " jets"]:
@@ -69,7 +74,9 @@ class Chunk:
         return self.select(np.zeros(len(self), bool))
 
 
-def make_chunk(batch: Batch, layout: Layout, options: ReadOptions) -> tuple[Chunk, Counter[str]]:
+def make_chunk(
+    batch: Batch, layout: Layout, extras: Extras, options: ReadOptions
+) -> tuple[Chunk, Counter[str]]:
     """And notes of the entries that were taken as padding."""
     for name, values in batch.items():
         if _values(values).dtype.kind not in "biuf":
@@ -87,6 +94,9 @@ def make_chunk(batch: Batch, layout: Layout, options: ReadOptions) -> tuple[Chun
         _per_jet(batch, layout, options.check_labels),
         options.mev,
     )
+    per_particle, per_jet = split_extras(batch, extras, first)
+    parts |= {EXTRA + name: x for name, x in per_particle.items()}
+    columns |= per_jet
     has_mass = bool({"mass", "energy", "rapidity"} & set(parts))
     if (
         "mask" in parts
@@ -186,9 +196,7 @@ def _missing_as_padding(parts: dict[str, Any]) -> dict[str, Any]:
 
 
 def _arrays(jets: Jets, has_mass: bool) -> dict[str, Any]:
-    return {
-        name: x for name, x in vars(jets).items() if x is not None and (has_mass or name != "mass")
-    }
+    return {name: x for name, x in constituent_columns(jets).items() if has_mass or name != "mass"}
 
 
 def _to_jets(parts: dict[str, np.ndarray], mev: bool) -> Jets:
@@ -207,7 +215,8 @@ def _to_jets(parts: dict[str, np.ndarray], mev: bool) -> Jets:
     }
     if "rapidity" in parts:
         columns |= _from_rapidity(parts["rapidity"], columns.pop("energy", None), columns)
-    return Jets.from_columns(columns)
+    extras = {name[1:]: x for name, x in parts.items() if name.startswith(EXTRA)}
+    return Jets.from_columns(columns, extras)
 
 
 def _from_rapidity(

@@ -11,9 +11,9 @@ from jaxtag._utils.errors import JaxtagError
 from jaxtag._utils.files import PathLike, reading, require_known_version
 from jaxtag._utils.writing import atomic_path
 from jaxtag.data.hdf5_output import new_hdf5
-from jaxtag.data.table import JetTable
+from jaxtag.data.table import STANDARD, JetTable
 
-FORMAT, VERSION = b"jaxtag-jets", 1
+FORMAT, VERSION = b"jaxtag-jets", 2  # version 2 allows extra columns per constituent
 SMALLEST_CHUNK, LARGEST_CHUNK = 2**8, 2**16
 
 
@@ -40,15 +40,19 @@ def write_tables(path: PathLike, tables: Iterable[JetTable], provenance: dict[st
             dataset.resize((len(dataset) + len(values),))
             dataset[len(dataset) - len(values) :] = values
 
-        file.attrs.update(format=np.bytes_(FORMAT), version=VERSION)
+        file.attrs.update(format=np.bytes_(FORMAT))
         file.create_group("jets")
         append("provenance", np.frombuffer(json.dumps(provenance).encode(), np.uint8))
         for table in tables:
+            if odd := [x for x in (*table.constituents, *table.columns) if "/" in x]:
+                raise JaxtagError(f"a column's name cannot contain a slash, as {odd[0]} does")
             append("count", table.count)
             for group, columns in ("constituents", table.constituents), ("jets", table.columns):
                 for name, values in columns.items():
                     append(f"{group}/{name}", values)
             stop_if_disk_is_full()
+        # A file that needs nothing newer says so, and stays readable by earlier releases.
+        file.attrs["version"] = 1 if set(file["constituents"]) <= set(STANDARD) else VERSION
         return len(file["count"])
 
 

@@ -14,6 +14,7 @@ from jaxtag._utils.files import PathLike, reading
 from jaxtag._utils.prefetching import prefetched
 from jaxtag.data.chunk import GEV_PER_MEV, Chunk, make_chunk
 from jaxtag.data.classes import choose_classes
+from jaxtag.data.extra_columns import find_extras
 from jaxtag.data.formats import open_source
 from jaxtag.data.formats.hdf5 import OWN_FORMAT
 from jaxtag.data.formats.source import Batch, Ragged
@@ -40,7 +41,14 @@ EMPTY_TAIL, EMPTY_TAIL_SHARE = 10, 0.05
 
 
 class JetFile:
-    """Iterate over it once, inside ``with``. Any fault is an error that names the file."""
+    """The jets of one file, in any supported format. Iterate over it once, inside ``with``, for its chunks.
+
+    Each chunk has ``jets``, and ``columns`` such as the label. Any fault is an error that names the file.
+
+    Args:
+        path: The file.
+        options: How to read it.
+    """
 
     def __init__(self, path: PathLike, options: ReadOptions | None = None) -> None:
         self.path, self.options = Path(path).expanduser(), options or ReadOptions()
@@ -52,6 +60,7 @@ class JetFile:
         with reading(self.path, Exception), ExitStack() as files:
             self._source = open_source(self.path, self.options, files)
             self._layout = find_layout(self._source, self.options)
+            self._extras = find_extras(self._source, self._layout, self.options, self._first_batch)
             self._chooses = bool(self.options.signal or self.options.background)
             if self._chooses and not ("label" in self._layout.per_jet or self._layout.one_hot):
                 raise JaxtagError("it has no labels to choose classes from")
@@ -67,12 +76,19 @@ class JetFile:
                 f"{self._layout.per_jet['label']} marks the background, and the other jets are signal"
             )
 
+    def _first_batch(self, names: list[str]) -> Batch:
+        """From a second opening, since some formats can be read only once."""
+        with ExitStack() as files:
+            return next(open_source(self.path, self.options, files).read(names))
+
     @property
     def columns_read(self) -> list[str]:
-        return self._layout.names()
+        """The file's names of the columns that are read."""
+        return list(dict.fromkeys([*self._layout.names(), *self._extras.names()]))
 
     @property
     def columns_not_read(self) -> list[str]:
+        """The names of all its other columns."""
         read = set(self.columns_read)
         return [name for name in self._offered if name not in read]
 
@@ -111,6 +127,7 @@ class JetFile:
                 )
 
     def describe_notes(self) -> list[str]:
+        """Return a sentence for each thing that has been left out, or is unusual."""
         return [*self.remarks, *(f"{count:,} {note}" for note, count in (+self.notes).items())]
 
     def show_notes(self) -> None:
@@ -124,7 +141,7 @@ class JetFile:
             print(f"{self.path}: {note}")
 
     def _chunk(self, batch: Batch) -> tuple[Chunk, Counter[str]]:
-        return make_chunk(batch, self._layout, self.options)
+        return make_chunk(batch, self._layout, self._extras, self.options)
 
     def _first_chunk(self, batch: Batch) -> tuple[Chunk, Counter[str]]:
         """The first jets decide how all are read: whether with their ids, and in which unit."""
@@ -201,8 +218,20 @@ def _bounded(chunk: Chunk) -> Iterator[Chunk]:
 
 
 def read_jets(path: PathLike, **options: Any) -> JetTable:
-    """A whole file of any supported format. The options are those of `ReadOptions`; what they leave out is printed."""
-    with JetFile(path, ReadOptions(**options)) as file:
+    """Read a whole file of any supported format, with all its numeric columns.
+
+    Args:
+        path: The file.
+        **options: Any fields of `ReadOptions`. What they leave out is printed.
+
+    Returns:
+        The jets without padding. ``to_jets()`` gives `Jets`.
+
+    Example:
+        >>> jets = read_jets("tops.root", min_pt=500).to_jets()
+    """
+    settings: dict[str, Any] = {"all_columns": True} | options
+    with JetFile(path, ReadOptions(**settings)) as file:
         if file.format == OWN_FORMAT and not options:
             return read_jet_file(path)
         tables = [chunk.table for chunk in file]

@@ -1,6 +1,7 @@
 """Writing the jets of any files as one jaxtag jet file."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,7 +18,16 @@ ESSENTIAL = ("label", "pid")
 
 
 def convert(reader: Reader, output: PathLike) -> int:
-    """Stream the reader's jets into the file, atomically, and return how many there are."""
+    """Write the jets of any files as one jaxtag jet file, with all their numeric columns.
+
+    Args:
+        reader: The files, with their labels and any selection.
+        output: The HDF5 file to write. It appears whole or not at all.
+
+    Returns:
+        The number of jets written.
+    """
+    reader = replace(reader, options=replace(reader.options, all_columns=True))
     require_distinct(output, reader.paths())
     first = reader.first_chunks()
     classes = reader.joinable_classes(first)
@@ -49,6 +59,10 @@ def convert(reader: Reader, output: PathLike) -> int:
                 | table.constituents
                 | table.columns
             )
+            for name in (x for x in dtypes if np.result_type(own[x]).kind == "f" != dtypes[x].kind):
+                raise JaxtagError(
+                    f"{name} has missing values among whole numbers: pass --ignore {name}"
+                )
             filled = {
                 name: np.broadcast_to(
                     np.asarray(own[name], dtype),

@@ -87,7 +87,7 @@ def _constituents(source: Source, options: ReadOptions) -> dict[str, str]:
     offered = {
         PREFIX.sub("", name): name
         for name in source.per_constituent
-        if name not in options.columns.values()
+        if name not in (*options.columns.values(), *source.extras)
     } | chosen
     rapidity = find_column("rapidity", offered)
     by_rapidity = rapidity and ("rapidity" in chosen or not find_column("eta", offered))

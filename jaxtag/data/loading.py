@@ -1,14 +1,15 @@
 """Labelled jets from files of any size, spooled to disk and split for training."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError, concerning
 from jaxtag._utils.files import PathLike
 from jaxtag.data.classes import describe_classes
-from jaxtag.data.labelled import Labelled
+from jaxtag.data.labelled import MOST_CLASSES, Labelled
 from jaxtag.data.layout import BACKGROUND_CLASS
 from jaxtag.data.reader import Reader
 from jaxtag.data.spool import Spool
@@ -19,15 +20,36 @@ VALIDATION_SHARE = 0.1
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-def load_labelled(reader: Reader, *, folder: PathLike | None = None) -> Labelled:
-    """All the reader's jets, in order, in a temporary file in ``folder``."""
-    return _load(reader, 0, folder)[0]
+def load_labelled(
+    reader: Reader, *, folder: PathLike | None = None, classes: Sequence[str] | None = None
+) -> Labelled:
+    """Read labelled jets of any number into a temporary file.
+
+    Args:
+        reader: The files. Its options name any extra columns to keep.
+        folder: Where the temporary file lies.
+        classes: The ``classes`` of a multi-class tagger, if the labels are to be numbered as it does.
+
+    Returns:
+        All the jets, in order.
+    """
+    return _load(reader, 0, folder, classes)[0]
 
 
 def load_for_training(
     reader: Reader, *, validation_share: float = VALIDATION_SHARE, folder: PathLike | None = None
 ) -> tuple[Labelled, Labelled]:
-    """Training and validation jets. The side of a jet follows from its event's number, or else its row."""
+    """Read labelled jets of any number into temporary files, and split them.
+
+    Args:
+        reader: The files. Its options name any extra columns to keep.
+        validation_share: The share of the events to set aside. A jet's side follows from its event
+            number, or else from its row, so the jets of an event stay together.
+        folder: Where the temporary files lie.
+
+    Returns:
+        The training jets and the validation jets.
+    """
     if not 0 < validation_share < 1:
         raise JaxtagError(f"the validation share must be between 0 and 1, not {validation_share}")
     train, validation = _load(reader, validation_share, folder)
@@ -40,7 +62,9 @@ def held_out(events: Int[np.ndarray, " jets"], share: float) -> Bool[np.ndarray,
     )
 
 
-def _load(reader: Reader, share: float, folder: PathLike | None) -> list[Labelled]:
+def _load(
+    reader: Reader, share: float, folder: PathLike | None, wanted: Sequence[str] | None = None
+) -> list[Labelled]:
     first = reader.first_chunks()
     for file, chunk in first:
         if "label" not in chunk.columns:
@@ -51,7 +75,8 @@ def _load(reader: Reader, share: float, folder: PathLike | None) -> list[Labelle
     classes = reader.joinable_classes(first)
     weighted = any("weight" in chunk.columns for _, chunk in first)
 
-    spools = [Spool(folder) for _ in range(2 if share else 1)]
+    extras = reader.options.particle_inputs, reader.options.jet_inputs
+    spools = [Spool(folder, *extras) for _ in range(2 if share else 1)]
     columns: list[dict[str, list[np.ndarray]]] = [defaultdict(list) for _ in spools]
     for _, chunk in reader:
         rows = sum(map(len, spools)) + np.arange(len(chunk))
@@ -76,20 +101,26 @@ def _load(reader: Reader, share: float, folder: PathLike | None) -> list[Labelle
 
     parts = [{name: join_column(x) for name, x in kept.items()} for kept in columns]
     files = ", ".join(map(str, reader.paths()))
-    signal_class = _signal_class(np.concatenate([part["label"] for part in parts]), classes, files)
+    labels = np.concatenate([part["label"] for part in parts])
+    with concerning(files):
+        order = _class_order(labels, classes, is_by_file=bool(reader.classes), any_two=bool(wanted))
+    names = tuple(dict(enumerate(classes or ())).get(x, str(x)) for x in order)
+    rank = np.argsort(order).astype(np.int8 if len(order) < 2**7 else np.int32)
     splits = [
         Labelled(
             spool,
-            (part["label"] == signal_class).astype(np.int8),
+            rank[np.searchsorted(sorted(order), part["label"])],
             part["weight"] if weighted else None,
             part["event"],
+            names if classes or wanted or len(names) > 2 else None,
         )
         for spool, part in zip(spools, parts, strict=True)
     ]
-    if any(len(np.unique(split.labels)) < 2 for split in splits):
+    if any(len(np.unique(split.labels)) < len(order) for split in splits):
         events = len(np.unique(np.concatenate([part["event"] for part in parts])))
         raise JaxtagError(
             f"{files}: too few jets of one class to set {share:.0%} aside for validation"
+            + f" ({describe_classes(labels, classes)})" * (len(order) > 2)
             + f": they are from only {events} events, which --ignore event would split up"
             * (events < sum(map(len, spools)) / 10)
         )
@@ -98,27 +129,32 @@ def _load(reader: Reader, share: float, folder: PathLike | None) -> list[Labelle
             raise JaxtagError(
                 f"{files}: the weights of one class do not have a positive sum; --ignore weight leaves them out"
             )
-    return splits
+    with concerning(files):
+        return [split.numbered_as(wanted) for split in splits] if wanted else splits
 
 
-def _signal_class(labels: Int[np.ndarray, " jets"], classes: list[str] | None, files: str) -> int:
-    present = np.unique(labels).tolist()
+def _class_order(
+    labels: Int[np.ndarray, " jets"], classes: list[str] | None, *, is_by_file: bool, any_two: bool
+) -> list[int]:
+    """The files' label of each class. Of two, the background comes first."""
+    present, found = np.unique(labels).tolist(), describe_classes(labels, classes)
     if len(present) < 2:
-        found = (
-            f"only one class ({describe_classes(labels, classes)})"
-            if present
-            else "no jet after the selection"
+        raise JaxtagError(
+            "need both signal and background jets, but there is "
+            + (f"only one class ({found})" if present else "no jet after the selection")
         )
-        raise JaxtagError(f"{files}: need both signal and background jets, but there is {found}")
-    if classes is None and present in ([0, 1], [-1, 1]):
-        return 1
-    if classes and len(present) == 2 and set(present) <= set(range(len(classes))):
-        for signal, background in (present, present[::-1]):
-            if BACKGROUND_CLASS.fullmatch(classes[background]):
-                print(
-                    f"Taking {classes[signal]} as signal, and {classes[background]} as background"
-                )
-                return int(signal)
-    raise JaxtagError(
-        f"{files}: choose with --signal-class, and perhaps --background-class, from {describe_classes(labels, classes)}"
-    )
+    if is_by_file and classes and len(present) < len(classes):
+        raise JaxtagError(f"one class has no jets after the selection: there are {found}")
+    if len(present) > MOST_CLASSES:
+        raise JaxtagError(
+            f"the labels have {len(present):,} values, past the limit of {MOST_CLASSES} classes"
+        )
+    if len(present) > 2 or any_two or (classes is None and present in ([0, 1], [-1, 1])):
+        return present
+    if classes and set(present) <= set(range(len(classes))):
+        backgrounds = [x for x in present if BACKGROUND_CLASS.fullmatch(classes[x])]
+        for background in backgrounds + present[-1:] * is_by_file:
+            (signal,) = set(present) - {background}
+            print(f"Taking {classes[signal]} as signal, and {classes[background]} as background")
+            return [background, signal]
+    raise JaxtagError(f"choose with --signal-class, and perhaps --background-class, from {found}")

@@ -1,6 +1,7 @@
 """`Reader`: the jets of several files in order, with their labels, showing progress and what is left out."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,27 +17,42 @@ from jaxtag.data.jet_file import JetFile
 from jaxtag.data.options import ReadOptions
 
 
+def _paths(paths: Any) -> list[Path]:
+    return [Path(x).expanduser() for x in ([paths] if isinstance(paths, str | Path) else paths)]
+
+
 @dataclass(frozen=True)
 class Reader:
-    """Jets of ``files`` keep their own labels. Those of ``signal`` get 1, and those of ``background`` 0."""
+    """The jets of several files in order, with their labels. Iterating gives each `JetFile` with a chunk of it.
+
+    Attributes:
+        files: Files whose jets keep their own labels.
+        signal: Files whose jets get the label 1.
+        background: Files whose jets get the label 0.
+        options: How to read them all.
+        progress: Makes a progress bar from a file's name.
+        classes: In place of the other files, those of each class by its name. They get the labels 0, 1, 2 and so on.
+    """
 
     files: Sequence[PathLike] = ()
     signal: Sequence[PathLike] = ()
     background: Sequence[PathLike] = ()
     options: ReadOptions = field(default_factory=ReadOptions)
     progress: Callable[[str], AbstractContextManager[Report]] = lambda _: nullcontext(silent)
+    classes: Mapping[str, Sequence[PathLike]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in ("files", "signal", "background"):
-            paths = getattr(self, name)
-            object.__setattr__(
-                self,
-                name,
-                [
-                    Path(x).expanduser()
-                    for x in ([paths] if isinstance(paths, str | Path) else paths)
-                ],
-            )
+            object.__setattr__(self, name, _paths(getattr(self, name)))
+        object.__setattr__(self, "classes", {name: _paths(x) for name, x in self.classes.items()})
+        if self.classes and (self.files or self.signal or self.background):
+            raise JaxtagError("with --class, give every file under one of the classes")
+        for name, paths in self.classes.items():
+            if not (paths and re.fullmatch(r"\w[\w.+-]*", name)):
+                raise JaxtagError(
+                    f"a class needs a name of letters and digits, and then its files, "
+                    f"not {name!r} and {len(paths)} files"
+                )
         if not self.paths():
             raise JaxtagError("no file was named")
         if (self.options.signal or self.options.background) and not self.files:
@@ -45,7 +61,17 @@ class Reader:
             )
 
     def paths(self) -> list[Path]:
-        return [Path(path) for path in (*self.files, *self.signal, *self.background)]
+        """Return all the files, in the order in which they are read."""
+        return [Path(path) for _, paths in self.groups() for path in paths]
+
+    def groups(self) -> list[tuple[int | None, Sequence[PathLike]]]:
+        """Return each label that whole files get, or None for their own, with those files."""
+        return [
+            (None, self.files),
+            (1, self.signal),
+            (0, self.background),
+            *enumerate(self.classes.values()),
+        ]
 
     def __iter__(self) -> Iterator[tuple[JetFile, Chunk]]:
         for file, label in self._opened():
@@ -65,16 +91,14 @@ class Reader:
         return [(file, chunk.emptied()) for file, chunk in self.openings()]
 
     def _opened(self) -> Iterator[tuple[JetFile, int | None]]:
-        labels: list[Any] = (
-            [None] * len(self.files) + [1] * len(self.signal) + [0] * len(self.background)
-        )
+        labels = [label for label, paths in self.groups() for _ in paths]
         unlabelled = replace(
             self.options, signal=(), background=(), ignore=(*self.options.ignore, "label")
         )
         for path, label in zip(self.paths(), labels, strict=True):
             with JetFile(path, self.options if label is None else unlabelled) as file:
                 if label is not None:
-                    file.classes = None
+                    file.classes = list(self.classes) or None
                 yield file, label
 
     def _labelled(self, chunk: Chunk, label: int | None) -> Chunk:
@@ -82,7 +106,9 @@ class Reader:
             chunk
             if label is None
             else replace(
-                chunk, columns=chunk.columns | {"label": np.full(len(chunk), label, np.int8)}
+                chunk,
+                columns=chunk.columns
+                | {"label": np.full(len(chunk), label, np.int8 if label < 2**7 else np.int32)},
             )
         )
 
@@ -97,7 +123,7 @@ class Reader:
                 )
         # Each class is normalised on its own, so only within one must weights be comparable.
         weighted = {file.path: "weight" in chunk.columns for file, chunk in first_chunks}
-        for side in (self.signal, self.background):
+        for _, side in self.groups()[1:]:
             kinds = {weighted[Path(path)]: path for path in (*self.files, *side)}
             if len(kinds) == 2:
                 raise JaxtagError(

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,19 +16,35 @@ if TYPE_CHECKING:
     from jaxtag.jets import Jets
 
 JETS_PER_SLAB, STRATA = 128, 256
-RECORD = np.dtype([("pt", "f4"), ("eta", "f4"), ("phi", "f4"), ("mass", "f4"), ("pid", "i4")])
+STANDARD = [("pt", "f4"), ("eta", "f4"), ("phi", "f4"), ("mass", "f4"), ("pid", "i4")]
 
 
 class _Slab(NamedTuple):
     first_jet: int
     offset: int
     sizes: Int[np.ndarray, " jets"]
+    jet_inputs: dict[str, np.ndarray]
 
 
 class Spool:
-    """Its file has no name, so it vanishes with the process. It takes 20 bytes a constituent."""
+    """Jets in a temporary file, which `Tagger` takes in place of `Jets`. `load_for_training` makes them.
 
-    def __init__(self, folder: PathLike | None = None) -> None:
+    The file has no name, so it vanishes with the process. It takes 20 bytes a constituent, and 4 for each extra column.
+
+    Args:
+        folder: Where the file lies; by default, in the system's temporary folder.
+        particle_inputs: The extra columns to keep for each constituent.
+        jet_inputs: Those to keep for each jet.
+    """
+
+    def __init__(
+        self,
+        folder: PathLike | None = None,
+        particle_inputs: Sequence[str] = (),
+        jet_inputs: Sequence[str] = (),
+    ) -> None:
+        self._extras, self._jet_inputs = list(dict.fromkeys(particle_inputs)), jet_inputs
+        self._record = np.dtype(STANDARD + [(name, "f4") for name in self._extras])
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (lives as long as the spool)
         self._slabs: list[_Slab] = []
         self._jets = self._bytes = self.most_constituents = 0
@@ -44,10 +60,10 @@ class Spool:
         self._file.close()
 
     def append(self, table: JetTable) -> None:
-        """Add the table's constituents. Its per-jet columns are the caller's to keep."""
-        records = np.zeros(table.count.sum(), RECORD)
-        for name, values in table.constituents.items():
-            records[name] = values
+        """Add the jets of a ``table``. Their labels and weights are the caller's to keep."""
+        records = np.zeros(table.count.sum(), self._record)
+        for name in table.constituents.keys() & (self._record.names or ()):
+            records[name] = table.constituents[name]
         try:
             self._file.write(records.data)
             self._file.flush()
@@ -55,10 +71,14 @@ class Spool:
             raise JaxtagError(f"cannot write the jets' temporary file: {error.strerror}") from error
         for start in range(0, len(table), JETS_PER_SLAB):
             count = table.count[start : start + JETS_PER_SLAB].copy()
-            self._slabs.append(_Slab(self._jets, self._bytes, count))
+            own = {
+                x: table.columns[x][start : start + len(count)].astype("f4")
+                for x in self._jet_inputs
+            }
+            self._slabs.append(_Slab(self._jets, self._bytes, count, own))
             self._jets, self._bytes = (
                 self._jets + len(count),
-                self._bytes + int(count.sum()) * RECORD.itemsize,
+                self._bytes + int(count.sum()) * self._record.itemsize,
             )
         self.most_constituents = max(self.most_constituents, int(table.count.max(initial=0)))
         self.has_types &= "pid" in table.constituents
@@ -66,7 +86,7 @@ class Spool:
     def blocks(
         self, size: int, seed: tuple[int, ...] | None = None
     ) -> Iterator[tuple[Int[np.ndarray, " rows"], "Jets"]]:
-        """Every jet once, ``size`` at a time, with its row. With a seed, each block draws on the whole file."""
+        """Yield every jet once with its row, ``size`` at a time. With a ``seed``, the blocks are shuffled."""
         rows: list[np.ndarray] = []
         tables: list[JetTable] = []
         waiting, order = 0, self._order(seed)
@@ -98,8 +118,8 @@ class Spool:
 
     def _read(self, slab: _Slab) -> JetTable:
         content = os.pread(
-            self._file.fileno(), int(slab.sizes.sum()) * RECORD.itemsize, slab.offset
+            self._file.fileno(), int(slab.sizes.sum()) * self._record.itemsize, slab.offset
         )
-        records = np.frombuffer(content, RECORD)
+        records = np.frombuffer(content, self._record)
         names = ["pt", "eta", "phi", *["mass"] * self.has_masses, *["pid"] * self.has_types]
-        return JetTable(slab.sizes, {name: records[name] for name in names})
+        return JetTable(slab.sizes, {x: records[x] for x in names + self._extras}, slab.jet_inputs)

@@ -8,11 +8,13 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
 from jaxtag._utils.errors import JaxtagError
+from jaxtag.data.options import PER_JET
 
 if TYPE_CHECKING:
     from jaxtag.jets import Jets
 
-REQUIRED, OPTIONAL = {"pt", "eta", "phi"}, {"mass", "pid"}
+REQUIRED, OPTIONAL = ("pt", "eta", "phi"), ("mass", "pid")
+STANDARD = (*REQUIRED, *OPTIONAL)
 
 
 def joined_dtype(parts: Sequence[np.ndarray]) -> np.dtype:
@@ -30,21 +32,36 @@ def join_column(parts: Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate(parts, dtype=joined_dtype(parts), casting="unsafe")
 
 
+def constituent_columns(jets: "Jets") -> dict[str, Any]:
+    """All the arrays that have a value for each constituent, by name."""
+    if taken := set(jets.particle_inputs) & set(STANDARD):
+        raise JaxtagError(f"a particle input cannot have the name {taken.pop()}: give it another")
+    standard = {name: x for name in STANDARD if (x := getattr(jets, name)) is not None}
+    return standard | jets.particle_inputs
+
+
+def jet_inputs_among(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The truth and the bookkeeping are never inputs."""
+    return {
+        name: x for name, x in columns.items() if name not in PER_JET and x.dtype.kind in "biuf"
+    }
+
+
 @dataclass(frozen=True, eq=False)
 class JetTable:
     """The constituents of all jets end to end, ``count[i]`` of them for jet i."""
 
     count: Int[np.ndarray, " jets"]
     constituents: dict[str, Shaped[np.ndarray, " constituents"]]
-    """``pt``, ``eta`` and ``phi``, and optionally ``mass`` and ``pid``."""
+    """``pt``, ``eta`` and ``phi``, and optionally ``mass``, ``pid`` and extra columns such as ``d0``."""
     columns: dict[str, Shaped[np.ndarray, " jets"]] = field(default_factory=dict)
     """One value per jet, such as ``label`` and ``event``."""
     provenance: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not REQUIRED <= set(self.constituents) <= REQUIRED | OPTIONAL:
+        if not set(REQUIRED) <= set(self.constituents):
             raise JaxtagError(
-                f"constituents need pt, eta and phi, and may have mass and pid, not {', '.join(self.constituents)}"
+                f"constituents need pt, eta and phi, but have {', '.join(self.constituents)}"
             )
         if (
             self.count.ndim != 1
@@ -68,10 +85,11 @@ class JetTable:
 
     @classmethod
     def from_jets(cls, jets: "Jets") -> "JetTable":
-        """The same jets without their padding."""
+        """Return the same ``jets`` without their padding, and with their extra columns."""
         real = np.asarray(jets.pt) != 0
-        columns = {name: np.asarray(x)[real] for name, x in vars(jets).items() if x is not None}
-        return cls(np.count_nonzero(real, axis=1), columns)
+        columns = {name: np.asarray(x)[real] for name, x in constituent_columns(jets).items()}
+        per_jet = {name: np.asarray(x) for name, x in jets.jet_inputs.items()}
+        return cls(np.count_nonzero(real, axis=1), columns, per_jet)
 
     @classmethod
     def concatenate(cls, tables: Sequence["JetTable"], provenance: dict[str, Any]) -> "JetTable":
@@ -125,9 +143,11 @@ class JetTable:
         return jet_pt, np.arcsinh(pz / np.where(jet_pt == 0, np.inf, jet_pt))
 
     def to_jets(self) -> "Jets":
-        """The jets, padded to the largest."""
+        """Return the jets, padded to the largest. Columns other than label, weight and event become jet inputs."""
         # Simulation workers use this module, and must not load JAX.
         from jaxtag.jets import Jets
         from jaxtag.jets.conversions import pad
 
-        return Jets.from_columns(pad(self.count, self.constituents))
+        extras = pad(self.count, self.constituents)
+        standard = {name: extras.pop(name) for name in STANDARD if name in extras}
+        return Jets.from_columns(standard, extras, jet_inputs_among(self.columns))

@@ -42,11 +42,11 @@ def read_tensors(
     path: PathLike,
     kind: str,
     version: int,
-    migrations: Mapping[int, Callable[[Any], Any]] | None = None,
+    migrations: Mapping[int, Callable[[Arrays, Any], tuple[Arrays, Any]]] | None = None,
 ) -> tuple[Arrays, Any]:
     """The arrays and the description of a file of at most this version. Nothing in it is run.
 
-    Each of ``migrations`` takes a description from its version to the next.
+    Each of ``migrations`` takes the two from its version to the next.
     """
     with reading(path, safetensors.SafetensorError):
         if not holds_tensors(path):
@@ -61,7 +61,8 @@ def read_tensors(
             raise JaxtagError("it is damaged (its checksum is wrong)")
         description = json.loads(header["description"])
         for older, migrate in sorted((migrations or {}).items()):
-            description = migrate(description) if older >= int(header["version"]) else description
+            if older >= int(header["version"]):
+                arrays, description = migrate(arrays, description)
         return arrays, description
 
 

@@ -1,5 +1,6 @@
 from . import figures as figures
 from . import style as style
+from .classes import classes_section as classes_section
 from .comparison import evaluate as evaluate
 from .labels import axis_label as axis_label
 from .performance import performance_section as performance_section

@@ -1,7 +1,8 @@
 """Comparing taggers on the same labelled jets, in a run's folder."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,13 @@ from jaxtag._utils.files import PathLike
 from jaxtag._utils.progress import Report, silent
 from jaxtag.data.columns import write_columns
 from jaxtag.data.labelled import Labelled, in_blocks
+from jaxtag.data.layout import BACKGROUND_CLASS
+from jaxtag.evaluation.classes import classes_section
 from jaxtag.evaluation.kinematic_dependence import pt_section, sculpting_section
 from jaxtag.evaluation.performance import performance_section
 from jaxtag.evaluation.run_folder import RunFolder
 from jaxtag.evaluation.section import Section
 from jaxtag.jets.kinematics import host_axes
-from jaxtag.metrics import signal_mask
 from jaxtag.substructure import features
 from jaxtag.taggers import DomainCheck, Tagger
 from jaxtag.taggers.balancing.difference import (
@@ -40,20 +42,38 @@ def evaluate(
     data: Labelled,
     folder: PathLike,
     *,
+    background: str | None = None,
     any_jets: bool = False,
     report: Report = silent,
 ) -> dict[str, Any]:
-    """Write ``report.html``, ``metrics.json``, the figures and ``scores.npz``, and return the metrics.
+    """Compare taggers on labelled jets, and write a report.
 
     Jets unlike a tagger's training jets are refused, unless ``any_jets``. Empty jets are left out of
     the figures, and so are jets that any of the taggers was trained or chosen on. Where that cannot
     be done, the tagger's figures are marked. The remarks on all that are printed, and under ``remarks``.
+
+    Args:
+        taggers: Trained taggers of the same classes, by name.
+        data: The test jets.
+        folder: Where ``report.html``, ``metrics.json``, the figures and ``scores.npz`` go.
+        background: With more than two classes, the one that the others' ROC curves are against. By
+            default it is the one named QCD or background, or else the first.
+        any_jets: Whether to accept jets unlike a tagger's training jets.
+        report: Called with the work done, for a progress bar.
+
+    Returns:
+        What ``metrics.json`` holds.
     """
     if taken := set(taggers) & set(COLUMNS):
         raise JaxtagError(
             f"{taken.pop()!r} is the name of a column of the scores: give the tagger another"
         )
+    first, *_ = taggers.values()
+    classes, is_named, data = first.classes, bool(data.classes), data.numbered_as(first.classes)
+    against = _background(classes, background, np.unique(data.labels).tolist())
     table, keys, kinematics, remarks = _score(taggers, data, any_jets, report)
+    if len(classes) > 2 and not is_named and not all(map(str.isdecimal, classes)):
+        remarks.append(f"The labels 0, 1, 2 and so on are taken to mean {', '.join(classes)}.")
     table["in_figures"], overlap, more_remarks = _choose_jets(taggers, table["label"], keys)
     remarks += more_remarks + _remarks_on_sample(data, table["in_figures"], keys, kinematics)
     used = {name: values[table["in_figures"]] for name, values in table.items()}
@@ -63,7 +83,17 @@ def evaluate(
         used["label"],
         used.get("weight"),
     )
-    performance = performance_section(scores, labels, weights)
+    if len(classes) == 2:
+        performance = performance_section(scores, labels, weights)
+    else:
+        performance = classes_section(scores, labels, classes, against, weights)
+        performance.text.append(
+            f"The other sections set all the other classes together against {classes[against]}."
+        )
+        scores, labels = (
+            {name: -x[:, against] for name, x in scores.items()},
+            1 * (labels != against),
+        )
     remarks += [
         f"{name} gives the background the higher scores: its signal may have been the other class."
         for name, title in titles.items()
@@ -77,6 +107,8 @@ def evaluate(
         "jets": [zlib.crc32(np.ascontiguousarray(x).data) for x in table.values()],
     }
     run = RunFolder(folder, settings)
+    for name in taggers:
+        table |= first.score_columns(table.pop(name), name)
     write_columns(Path(run.path, "scores.npz"), table)
     sections: dict[str, Section] = {
         "performance": performance,
@@ -89,6 +121,7 @@ def evaluate(
         "taggers": {name: figures[title] | overlap[name] for name, title in titles.items()},
         "studies": _by_name(numbers, {title: name for name, title in titles.items()}),
         "remarks": remarks,
+        **({"classes": list(classes), "background": classes[against]} if len(classes) > 2 else {}),
     }
     run.write_report("Comparison of taggers", metrics)
     for remark in remarks:
@@ -96,24 +129,51 @@ def evaluate(
     return metrics
 
 
+def _background(classes: Sequence[str], chosen: str | None, present: Sequence[int]) -> int:
+    names = [classes[x] for x in present]
+    if chosen is not None and (len(classes) == 2 or chosen not in names):
+        raise JaxtagError(
+            f"{chosen!r} cannot be the background: that is chosen among more than two classes, "
+            f"and these jets have {', '.join(names)}"
+        )
+    return classes.index(chosen or next(filter(BACKGROUND_CLASS.fullmatch, names), names[0]))
+
+
+def _in_order(scores: np.ndarray, own: Sequence[str], classes: Sequence[str]) -> np.ndarray:
+    """A tagger's scores, for the classes in the order of the first tagger's."""
+    if set(own) == set(classes):
+        order = [own.index(name) for name in classes]
+        return scores[:, order] if len(order) > 2 else scores if order[1] else 1 - scores
+    if len(own) == len(classes) == 2:
+        return scores
+    raise JaxtagError(
+        f"its classes are {', '.join(own)}, and those of the first tagger {', '.join(classes)}: evaluate them apart"
+    )
+
+
 def _score(
     taggers: Mapping[str, Tagger], data: Labelled, any_jets: bool, report: Report
 ) -> tuple[Table, Keys, Kinematics, list[str]]:
     """Every jet's scores, pT, mass, label and weight; its key; its pT and η; and remarks on the jets."""
-    signal = signal_mask(data.labels, len(data.jets))
+    labels = data.class_numbers()
     checks = {name: DomainCheck(x.domain, any_jets=any_jets) for name, x in taggers.items()}
     blocks, keys, axes, unseen = [], [], [], dict.fromkeys(taggers, 0)
     for rows, jets in in_blocks(data.jets):
         with counting_jets_from(int(rows[0])):
-            blocks.append(features(jets, ("pt", "m"), radius=1.0))
+            blocks.append(
+                features(replace(jets, particle_inputs={}, jet_inputs={}), ("pt", "m"), radius=1.0)
+            )
         keys.append(jet_keys(jets))
         axes.append(host_axes(jets))
-        classes = jets[signal[rows]], jets[~signal[rows]]  # either alone may be of another kind
+        classes = {
+            int(x): jets[labels[rows] == x] for x in np.unique(labels[rows])
+        }  # any may be of another kind
         for name, tagger in taggers.items():
             with concerning(name):
-                for group, part in enumerate(classes):
+                for group, part in classes.items():
                     checks[name](part, group)
-                blocks[-1][name], left_out = tagger.score_and_count(jets)
+                scores, left_out = tagger.score_and_count(jets)
+                blocks[-1][name] = _in_order(scores, tagger.classes, data.class_names())
             unseen[name] += left_out.sum()
         report(int(rows[-1]) + 1, len(data.jets), "jets")
     table = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}

@@ -104,11 +104,8 @@ def learning_curves(records: Mapping[str, Mapping[str, Any]]) -> Figure:
             color=colours(records)[name],
             label=f"{name}, validation",
         )
-        ax.set_ylabel(
-            {"mse": "Mean squared error", "cross_entropy": "Cross entropy"}[
-                record["recipe"]["loss"]
-            ]
-        )
+        names = {"mse": "Mean squared error", "cross_entropy": "Cross entropy"}
+        ax.set_ylabel(names.get(record["recipe"]["loss"], "Loss"))
     ax.set_xlabel("Epoch")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.legend(frameon=False)

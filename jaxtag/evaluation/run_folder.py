@@ -70,11 +70,22 @@ class RunFolder:
             )
 
     def taggers(
-        self, name: str, seeds: Sequence[int], fit: Callable[..., list[Tagger]]
+        self,
+        name: str,
+        seeds: Sequence[int],
+        fit: Callable[..., list[Tagger]],
+        like: Tagger | None = None,
     ) -> list[Tagger]:
-        """The saved tagger of each seed. ``fit(seeds=..., checkpoint=..., report=...)`` trains those missing.
+        """Load the folder's taggers of one name, and first train any that are missing.
 
-        The first is ``NAME.tagger``, and the others are in ``seeds/``.
+        Args:
+            name: The first seed's is ``NAME.tagger``, and the others are in ``seeds/``.
+            seeds: One for each tagger.
+            fit: Called as ``fit(seeds=..., checkpoint=..., report=...)`` for the missing ones.
+            like: A tagger with any code of your own that loading needs.
+
+        Returns:
+            The tagger of each seed.
         """
         paths = {
             seed: self.path / (f"seeds/{name}-{seed}.tagger" if index else f"{name}.tagger")
@@ -91,7 +102,11 @@ class RunFolder:
                 tagger.save(paths[seed])
             discard_finished(checkpoint)
         self._used |= {str(x.relative_to(self.path)): checksum(x) for x in paths.values()}
-        return [Tagger.load(path) for path in paths.values()]
+        own: dict[str, Any] = {}
+        if like:
+            observables = list(filter(callable, getattr(like.inputs, "names", ())))
+            own = {"model": like.model, "inputs": like.inputs, "observables": observables}
+        return [Tagger.load(path, **own) for path in paths.values()]
 
     def has_section(self, name: str) -> bool:
         return self._section_path(name).exists()

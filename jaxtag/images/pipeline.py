@@ -88,5 +88,7 @@ def _preprocess_and_count(
     jet: Jets, *, mode: Mode, quantity: Quantity, size: int, zoom: float
 ) -> tuple[Float[Array, "size size"], Int[Array, ""]]:
     pixels = steps(jet, quantity, zoom, mode)[LAST_STEP[mode]]
-    seen = (survives_crop(pixels, size) & (pixels.value > 0)).reshape(-1, len(jet.pt)).any(axis=0)
+    seen = (
+        (survives_crop(pixels, size) & (pixels.value > 0)).reshape(-1, jet.pt.shape[0]).any(axis=0)
+    )
     return crop(pixels, size), ((jet.pt != 0) & ~seen).sum()

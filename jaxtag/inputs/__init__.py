@@ -5,12 +5,14 @@ from jaxtag.inputs.base import Inputs
 from jaxtag.inputs.features import FeatureInputs
 from jaxtag.inputs.images import ImageInputs
 from jaxtag.inputs.particle_images import AlignedImageInputs, ParticleImageInputs
+from jaxtag.inputs.particles import FromParticles
 from jaxtag.inputs.sequences import SequenceInputs
 from jaxtag.inputs.sets import SetInputs
 
 __all__ = [
     "AlignedImageInputs",
     "FeatureInputs",
+    "FromParticles",
     "ImageInputs",
     "Inputs",
     "ParticleImageInputs",

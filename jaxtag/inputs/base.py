@@ -1,31 +1,84 @@
-"""The two stages from jets to a model's input."""
+"""`Inputs`: the way from jets to what a model reads."""
 
+import copy
 import math
-from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Bool, Int
 
-from jaxtag._utils.errors import JaxtagError
-from jaxtag.jets import Jets
-from jaxtag.models import Step
+from jaxtag._utils.errors import BadJetError, JaxtagError
+from jaxtag.inputs.scales import Scale
+from jaxtag.inputs.slots import compact
+from jaxtag.jets.container import Jets, is_traced
+from jaxtag.layers.step import Step
 
 MIRROR = 0  # its random numbers' purpose
+
 Counts = Int[np.ndarray, " jets"]
 
 
-class Inputs(ABC):
-    """Calling one gives the model's input. Training keeps the compact first stage on the device."""
+class Inputs:
+    """What a tagger makes of jets before its model sees them. ``inputs(jets)`` gives the model's input.
 
-    @abstractmethod
+    For inputs of your own, subclass this and write ``__call__(self, jets)`` in JAX. It gets a batch
+    of jets, with constituents by falling pT and zeros after them, and may return any pytree of arrays.
+
+    Attributes:
+        particle_inputs: The names of the extra columns per particle that it reads.
+        jet_inputs: Those of the columns per jet.
+        length: A fixed number of slots, past which the softest constituents are left out. None keeps all.
+        scales: How `standardised` changes each extra column. Training learns them.
+    """
+
+    particle_inputs: Sequence[str] = ()
+    jet_inputs: Sequence[str] = ()
+    length: int | None = None
+    scales: Sequence[Sequence[float]] = ()
+
+    def __call__(self, jets: Jets) -> Any:
+        """Build the model's input for a batch of ``jets``. It works inside ``jit``, ``vmap`` and ``grad``."""
+        if type(self).expand is Inputs.expand and type(self).encode is Inputs.encode:
+            raise JaxtagError(f"{type(self).__name__} needs a method __call__(self, jets)")
+        x = self.expand(self.encode(jets))
+        return x if is_traced(x) else jax.tree.map(np.asarray, x)
+
     def encode(self, jets: Jets) -> Any:
-        """Arrays on the host, with a row for each jet."""
+        """Do the work that training needs only once for each jet.
 
-    def expand(self, encoded: Any, step: Step | None = None) -> Any:
-        """The model's input for a batch of those rows. Within a training step, it may be augmented."""
+        Args:
+            jets: Many jets on the host, or a batch inside a JAX transformation.
+
+        Returns:
+            Arrays with a row for each jet, which training keeps on the device. By default, the jets in order.
+        """
+        self.require_columns(jets)
+        if is_traced(jets):
+            return compact(jets.zero_padded(), self.length)
+        real = np.asarray(jets.pt) != 0
+        jets = jets.map_slots(lambda x: np.where(real, x, np.zeros((), x.dtype)))
+        return compact(replace(jets, mass=jets.mass.clip(0)), self.length)
+
+    def augment(self, encoded: Any, step: Step) -> Any:
+        """Change a training batch at random. Override it for augmentations of your own.
+
+        Args:
+            encoded: A batch of what `encode` gave, which by default is `Jets`.
+            step: The source of random numbers.
+
+        Returns:
+            The changed batch, in the same form. By default nothing changes.
+        """
         return encoded
+
+    def expand(self, encoded: Any) -> Any:
+        """Return the model's input for a batch of ``encoded`` rows. This runs in every step, and must be JAX."""
+        return self(encoded) if type(self).__call__ is not Inputs.__call__ else encoded
 
     @property
     def needs_types(self) -> bool:
@@ -37,20 +90,86 @@ class Inputs(ABC):
         """Whether the input depends on where jets lie on DeepTop's grid of towers."""
         return False
 
-    @abstractmethod
-    def explain(self) -> str:
-        """How to build the model's input, for someone who does it without jaxtag."""
-
-    def left_out(self, jets: Jets) -> Counts:
-        """How many of each jet's constituents the model does not see."""
-        return np.zeros(len(jets), np.int32)
-
     def encode_and_count(self, jets: Jets) -> tuple[Any, Counts]:
-        """`encode` and `left_out`, which may share their work."""
-        return self.encode(jets), self.left_out(jets)
+        """Return what `encode` gives for the ``jets``, and how many constituents of each the model does not see."""
+        past_length = np.count_nonzero(jets.pt, axis=1) - (self.length or jets.pt.shape[1])
+        return self.encode(jets), past_length.clip(0)
 
-    def __call__(self, jets: Jets) -> np.ndarray:
-        return np.asarray(self.expand(self.encode(jets)))
+    def standardised(self, jets: Jets) -> tuple[list[Any], list[Any]]:
+        """Bring the extra columns to a size of about 1, with their tails compressed.
+
+        Args:
+            jets: Jets that have the columns.
+
+        Returns:
+            The arrays of ``particle_inputs``, with zeros in the padding, and those of ``jet_inputs``.
+        """
+        self.require_columns(jets)
+        columns = self._columns(jets)
+        scales = self.scales or [(0.0, 1.0, 1.0)] * len(columns)  # until it is trained
+        xp: Any = jnp if is_traced(jets) else np
+        real, count = xp.asarray(jets.pt) != 0, len(self.particle_inputs)
+        columns[:count] = [xp.where(real, x, 0) for x in columns[:count]]
+        scaled = [Scale(*scale)(xp.asarray(x)) for x, scale in zip(columns, scales, strict=True)]
+        return [x * real for x in scaled[:count]], scaled[count:]
+
+    def with_scales_of(self, jets: Jets) -> Self:
+        """Return the same inputs, with the ``scales`` that suit these training ``jets``."""
+        self.require_columns(jets)
+        real = np.asarray(jets.pt) != 0
+        values = (
+            np.asarray(x)[real if x.ndim == 2 else real.any(axis=1)] for x in self._columns(jets)
+        )
+        return self.changed(scales=tuple(tuple(Scale.of(x)) for x in values))
+
+    def changed(self, **attributes: Any) -> Self:
+        """Return a copy with other values of these ``attributes``, also of a frozen dataclass."""
+        changed = copy.copy(self)
+        vars(changed).update(attributes)
+        return changed
+
+    def require_columns(self, jets: Jets) -> None:
+        """Refuse ``jets`` that lack a column that is read, or have a value in it that is not a number."""
+        if self.needs_types and jets.pid is None:
+            raise JaxtagError("this tagger needs particle types, but these jets have no pid")
+        for kind in ("particle_inputs", "jet_inputs"):
+            offered = getattr(jets, kind)
+            for name in getattr(self, kind):
+                if name not in offered:
+                    raise JaxtagError(
+                        f"this tagger needs the column {name!r} among the jets' {kind}, "
+                        f"and they have {', '.join(offered) or 'none'}"
+                    )
+                if not is_traced(jets):
+                    _require_finite(name, np.asarray(offered[name]), np.asarray(jets.pt) != 0)
+
+    def _columns(self, jets: Jets) -> list[Any]:
+        per_particle = [jets.particle_inputs[name] for name in self.particle_inputs]
+        return per_particle + [jets.jet_inputs[name] for name in self.jet_inputs]
+
+
+def _require_finite(name: str, values: np.ndarray, real: Bool[np.ndarray, "*jets slots"]) -> None:
+    bad = ~np.isfinite(values) & (real if values.shape == real.shape else real.any(axis=-1))
+    if bad.any():
+        raise BadJetError(
+            int(np.argwhere(np.atleast_1d(bad))[0, 0]),
+            f"its {name} is {values[bad][0]}: give a number there, such as 0 for a missing value",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuiltInInputs(Inputs):
+    """The settings that all of jaxtag's own inputs have."""
+
+    particle_inputs: Sequence[str] = ()
+    jet_inputs: Sequence[str] = ()
+    scales: Sequence[Sequence[float]] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        for kind in ("particle_inputs", "jet_inputs"):
+            names = getattr(self, kind)
+            object.__setattr__(self, kind, (names,) if isinstance(names, str) else tuple(names))
+        object.__setattr__(self, "scales", tuple(map(tuple, self.scales)))
 
     def _require_positive(self, *names: str) -> None:
         for name in names:
@@ -58,6 +177,18 @@ class Inputs(ABC):
                 raise JaxtagError(
                     f"{type(self).__name__} needs a positive {name}, not {getattr(self, name)}"
                 )
+
+    def _refuse_particle_inputs(self) -> None:
+        if self.particle_inputs:
+            raise JaxtagError(
+                f"{type(self).__name__} has no place for particle inputs such as {self.particle_inputs[0]}: "
+                "use the PFN, the transformer, the GRU or the FCN"
+            )
+
+
+def beside_images(images: Any, jet_inputs: Sequence[Any]) -> Any:
+    """The images alone, or the pair of them and the table of jet inputs."""
+    return (images, jnp.stack(jet_inputs, axis=1)) if jet_inputs else images
 
 
 def mirrored(step: Step, in_eta: bool, in_phi: bool) -> Bool[Array, "2 batch"]:
@@ -67,7 +198,3 @@ def mirrored(step: Step, in_eta: bool, in_phi: bool) -> Bool[Array, "2 batch"]:
     image in φ is that of the opposite charges, so it serves only labels that are blind to charge.
     """
     return (step.uniform(MIRROR, 2).T < 0.5) & np.array([[in_eta], [in_phi]])
-
-
-def in_units(scale: float, logarithmic: bool) -> str:
-    return f"log(1 + x / {scale:g})" if logarithmic else f"x / {scale:g}"

@@ -1,14 +1,17 @@
 """A BDT's input."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from jaxtyping import Float
 
-from jaxtag.inputs.base import Inputs
-from jaxtag.jets import Jets
+from jaxtag.inputs.base import BuiltInInputs
+from jaxtag.jets.container import Jets, is_traced
 from jaxtag.substructure import features
-from jaxtag.substructure.table import NEED_PID
+from jaxtag.substructure.table import NEED_PID, Observable, name_of
 
 # DeepTop's two lists, and the quark/gluon paper's.
 SOFTDROP = ("m_sd", "m", "tau2", "tau3", "tau2_sd", "tau3_sd")
@@ -17,22 +20,34 @@ QUARK_GLUON = ("ptd", "n_charged", "n_neutral", "axis_major", "axis_minor")
 
 
 @dataclass(frozen=True)
-class FeatureInputs(Inputs):
-    """Named substructure observables of jets of the given radius, as the columns of a table."""
+class FeatureInputs(BuiltInInputs):
+    """A table of observables, as (jets, features), with any jet inputs as its last columns.
 
-    names: tuple[str, ...]
+    Attributes:
+        names: The observables, as for `jaxtag.substructure.features`: names, or your own functions of one jet.
+        radius: The jets' radius.
+    """
+
+    names: tuple[Observable, ...]
     radius: float
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         object.__setattr__(self, "names", tuple(self.names))
+        if not any(map(callable, self.names)):  # which may read them
+            self._refuse_particle_inputs()
 
-    def encode(self, jets: Jets) -> Float[np.ndarray, "jets features"]:
+    @property
+    def columns(self) -> list[str]:
+        """The names of the table's columns."""
+        return [*map(name_of, self.names), *self.jet_inputs]
+
+    def encode(self, jets: Jets) -> Float[Array | np.ndarray, "jets features"]:
+        _, per_jet = self.standardised(jets)
         table = features(jets, self.names, radius=self.radius)
-        return np.stack([table[name] for name in self.names], axis=1, dtype=np.float32)
+        xp: Any = jnp if is_traced(jets) else np
+        return xp.stack([table[name_of(x)] for x in self.names] + per_jet, axis=1, dtype=np.float32)
 
     @property
     def needs_types(self) -> bool:
         return any(name in NEED_PID for name in self.names)
-
-    def explain(self) -> str:
-        return f"The columns are {', '.join(self.names)}, for R = {self.radius:g}."

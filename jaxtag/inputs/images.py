@@ -1,6 +1,7 @@
 """The ConvNet's input."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,36 +10,48 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxtag._utils.errors import JaxtagError
-from jaxtag.images import ETA_STEP, IMAGE_SIZE, PHI_STEP, drop_soft_pixels, preprocess_and_count
+from jaxtag.images import IMAGE_SIZE, drop_soft_pixels, preprocess_and_count
 from jaxtag.images.pipeline import Mode
 from jaxtag.images.pixels import Quantity
-from jaxtag.inputs.base import Counts, Inputs, in_units, mirrored
+from jaxtag.inputs.base import BuiltInInputs, Counts, beside_images, mirrored
 from jaxtag.jets import Jets
-from jaxtag.models import Step
+from jaxtag.layers import Step
+
+Encoded = tuple[Float[Array | np.ndarray, "jets size size"], list[Any]]
+"""The images, and the standardised jet inputs."""
 
 
 @dataclass(frozen=True)
-class ImageInputs(Inputs):
-    """Preprocessed images, divided by ``scale`` GeV."""
+class ImageInputs(BuiltInInputs):
+    """DeepTop's preprocessed images, as (jets, η, φ). With jet inputs, the pair of the images and their table.
+
+    Attributes:
+        mode: The preprocessing, ``"minimal"`` or ``"full"``; see `jaxtag.images.preprocess`.
+        scale: The GeV in one unit. The default suits jets near 400 GeV.
+        quantity: What a pixel sums: ``"et"`` or ``"e"``.
+        size: The number of pixels along each side.
+        zoom: How many times finer than a tower the pixels are.
+        threshold: Towers of less E_T than this, in GeV, are emptied first.
+        logarithmic: Whether a pixel x becomes log(1 + x).
+        energy_jitter: The width of a Gaussian factor on each training batch's energies.
+        mirror: Whether training mirrors images at random in η.
+        mirror_phi: Whether it does so in φ, which is only for labels that are blind to charge.
+    """
 
     mode: Mode = "minimal"
     scale: float = 3.0
     quantity: Quantity = "et"
     size: int = IMAGE_SIZE
     zoom: float = 1.0
-    """How many times finer than a tower the pixels are."""
     threshold: float = 0.0
-    """Towers of less E_T than this, in GeV, are emptied first."""
     logarithmic: bool = False
-    """Whether a pixel x becomes log(1 + x)."""
     energy_jitter: float = 0.0
-    """The width of a Gaussian factor on each training batch's energies."""
     mirror: bool = False
-    """Whether training mirrors images at random in η."""
     mirror_phi: bool = False
-    """Whether it does so in φ, which is only for labels that are blind to charge."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        self._refuse_particle_inputs()
         self._require_positive("scale", "zoom")
         if not (self.threshold >= 0 and 0 <= self.energy_jitter <= 0.25):
             raise JaxtagError(
@@ -54,44 +67,31 @@ class ImageInputs(Inputs):
     def uses_tower_grid(self) -> bool:
         return self.zoom == 1 or self.threshold > 0
 
-    def encode_and_count(self, jets: Jets) -> tuple[Float[np.ndarray, "jets size size"], Counts]:
+    def encode_and_count(self, jets: Jets) -> tuple[Encoded, Counts]:
+        _, per_jet = self.standardised(jets)
         jets = drop_soft_pixels(jets, self.threshold) if self.threshold else jets
         images, cropped = preprocess_and_count(
             jets, self.mode, quantity=self.quantity, size=self.size, zoom=self.zoom
         )
         images /= np.float32(self.scale)
-        return np.asarray(images), np.asarray(cropped)
+        return (images, per_jet), cropped  # type: ignore[return-value]
 
-    def encode(self, jets: Jets) -> Float[np.ndarray, "jets size size"]:
+    def encode(self, jets: Jets) -> Encoded:
         return self.encode_and_count(jets)[0]
 
-    def left_out(self, jets: Jets) -> Counts:
-        return self.encode_and_count(jets)[1]
-
-    def expand(
-        self, encoded: Float[Array, "batch size size"], step: Step | None = None
-    ) -> Float[Array, "batch size size"]:
-        images = encoded
-        if step is not None and self.energy_jitter:
+    def augment(self, encoded: Encoded, step: Step) -> Encoded:
+        images, per_jet = encoded
+        if self.energy_jitter:
             images *= jnp.maximum(1 + self.energy_jitter * jax.random.normal(step.key), 0)
-        if step is not None and (self.mirror or self.mirror_phi):
+        if self.mirror or self.mirror_phi:
             for axis, chosen in enumerate(mirrored(step, self.mirror, self.mirror_phi), start=1):
                 # Mirroring is about the centre pixel, which in an even size is off the middle.
                 edges = [(0, 0, 0)] * 3
                 edges[axis] = (1 - self.size % 2, self.size % 2 - 1, 0)
                 flipped = jax.lax.pad(jnp.flip(images, axis), images.dtype.type(0), edges)
                 images = jnp.where(chosen[:, None, None], flipped, images)
-        return jnp.log1p(images) if self.logarithmic else images
+        return images, per_jet
 
-    def explain(self) -> str:
-        grid = (
-            "with a corner at η = φ = 0" if self.zoom == 1 else "with one centred on the jet's axis"
-        )
-        return (
-            f"Indexed [η, φ]: summed {'E / cosh η' if self.quantity == 'et' else 'E'} in pixels of "
-            f"{ETA_STEP / self.zoom:.6g} × {PHI_STEP / self.zoom:.6g}, {grid}. "
-            + f"Towers of less than {self.threshold:g} GeV are emptied. " * (self.threshold > 0)
-            + f"The largest pixel is shifted to ({self.size // 2}, {self.size // 2}). "
-            + "The image is then rotated and flipped as in DeepTop. " * (self.mode == "full")
-            + f"A sum of x GeV is given as {in_units(self.scale, self.logarithmic)}."
-        )
+    def expand(self, encoded: Encoded) -> Any:
+        images, per_jet = encoded
+        return beside_images(jnp.log1p(images) if self.logarithmic else images, per_jet)

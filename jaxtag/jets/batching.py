@@ -35,7 +35,15 @@ class _PerSlot:
 
 
 def per_slot(values: Array, padding: int = 0) -> Any:
-    """Mark a kernel's result as having one entry per constituent slot, and name its padding."""
+    """Mark a result of `map_jets`'s function as having one entry for each constituent slot.
+
+    Args:
+        values: The result for one jet, of shape (slots,).
+        padding: The value for slots past the jet's last constituent.
+
+    Returns:
+        What the function should return in its place. `map_jets` then gives an array of the jets' own shape.
+    """
     return _PerSlot(values, padding)
 
 
@@ -48,11 +56,23 @@ def require(condition: Any, message: str) -> None:
 def map_jets(
     kernel: Callable[..., Any], jets: Jets, numbers: Numbers | None = None, **settings: Any
 ) -> Any:
-    """``kernel(jet, **numbers, **settings)`` for every jet, stacked; one jet gives one result.
+    """Apply a JAX function of one jet to many jets, in bounded memory and on all cores.
 
-    Each new value of a setting compiles again; ``numbers`` do not, and can be traced.
-    Inside a JAX transformation this is ``vmap``. Outside, jets are checked, grouped by size and
-    sent to the device in chunks, and the results are NumPy arrays in the jets' own order.
+    Jets are checked, grouped by size and sent to the device in chunks. Inside ``jit``, ``vmap`` or
+    ``grad``, this is ``vmap``.
+
+    Args:
+        kernel: Called as ``kernel(jet, **numbers, **settings)`` on a `Jets` of shape (slots,). Its result
+            must not depend on the padding, which has ``pt == 0``. It may return any pytree of arrays.
+        jets: A batch of jets, or one.
+        numbers: Keyword arguments whose values can change, or be traced, without compiling again.
+        **settings: Keyword arguments for which each new value compiles again.
+
+    Returns:
+        The results, stacked in the jets' order. Outside a JAX transformation they are NumPy arrays.
+
+    Example:
+        >>> leading_share = jaxtag.map_jets(lambda jet: jet.pt.max() / jet.pt.sum(), jets)
     """
     if not isinstance(jets, Jets):
         raise JaxtagError(f"expected Jets, not {type(jets).__name__}: see Jets.from_pt_eta_phi")
@@ -76,7 +96,7 @@ def _is_per_slot(result: Any) -> bool:
 def _batched(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbers: Numbers) -> Any:
     if jets.mass is None:  # known to be 0, which lets XLA drop the work that masses need
         jets = replace(jets, mass=jax.numpy.zeros_like(jets.pt))
-    return jax.vmap(partial(kernel, **dict(settings), **numbers))(jets)
+    return jax.vmap(lambda jet: kernel(jet.zero_padded(), **dict(settings), **numbers))(jets)
 
 
 def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbers: Numbers) -> Any:
@@ -117,7 +137,7 @@ def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbe
         programs: dict[tuple[int, int], Future[Any]] = {}
         for shape in dict.fromkeys(shape for _, shape in chunks):
             example = jax.tree.map(
-                lambda x, shape=shape: jax.ShapeDtypeStruct(shape, x.dtype), jets
+                lambda x, shape=shape: jax.ShapeDtypeStruct(shape[: x.ndim], x.dtype), jets
             )
             lowered = _batched.lower(kernel, settings, replace(example, **omitted), numbers)
             programs[shape] = threads.submit(lowered.compile)
@@ -166,8 +186,11 @@ def _plan_chunks(
 def _gather(
     rows: Int[np.ndarray, " rows"], shape: tuple[int, int], column: np.ndarray
 ) -> np.ndarray:
-    chunk = np.zeros(shape, column.dtype)
-    chunk[: len(rows), : column.shape[1]] = column[rows, : shape[1]]
+    chunk = np.zeros(shape[: column.ndim], column.dtype)
+    if column.ndim == 1:
+        chunk[: len(rows)] = column[rows]
+    else:
+        chunk[: len(rows), : column.shape[1]] = column[rows, : shape[1]]
     return chunk
 
 

@@ -1,6 +1,7 @@
 """`Jets`: a pytree of padded constituents."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -28,9 +29,19 @@ def is_traced(tree: Any) -> bool:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False)
 class Jets:
-    """Constituents in GeV and radians, with ``pt == 0`` as padding, anywhere and in any order.
+    """Jets as padded arrays of constituents. It is a pytree, so it passes through ``jit``, ``vmap`` and ``grad``.
 
     A batch has shape (jets, constituents). Under ``vmap``, or indexed by an integer, it is one jet.
+    Padding has ``pt == 0``, and may lie anywhere. Build it with one of the ``from_`` methods.
+
+    Attributes:
+        pt: The transverse momenta, in GeV.
+        eta: The pseudorapidities.
+        phi: The azimuths, in radians.
+        mass: The masses, in GeV.
+        pid: The PDG ids, or None.
+        particle_inputs: Further columns of the same shape, such as ``d0``, by name.
+        jet_inputs: Columns with one value for each jet, by name.
     """
 
     pt: Column
@@ -38,6 +49,8 @@ class Jets:
     phi: Column
     mass: Column
     pid: Int[Array | np.ndarray, "*jets constituents"] | None = None
+    particle_inputs: dict[str, Any] = field(default_factory=dict)
+    jet_inputs: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_pt_eta_phi(
@@ -47,10 +60,29 @@ class Jets:
         phi: ArrayLike,
         mass: ArrayLike | None = None,
         pid: ArrayLike | None = None,
+        *,
+        particle_inputs: Mapping[str, ArrayLike] | None = None,
+        jet_inputs: Mapping[str, ArrayLike] | None = None,
     ) -> "Jets":
-        """Build float32 jets. Outside a JAX transformation, unphysical values are refused."""
+        """Build jets from arrays of shape (jets, constituents), padded with a pT of 0.
+
+        Args:
+            pt: The transverse momenta, in GeV.
+            eta: The pseudorapidities.
+            phi: The azimuths, in radians.
+            mass: The masses in GeV; 0 by default.
+            pid: The PDG ids, if they are known.
+            particle_inputs: Further arrays of the same shape, by name.
+            jet_inputs: Arrays of shape (jets,), by name.
+
+        Returns:
+            The jets in float32. Outside a JAX transformation, unphysical values are refused.
+
+        Example:
+            >>> jets = Jets.from_pt_eta_phi(pt, eta, phi, particle_inputs={"d0": d0})
+        """
         columns = {"pt": pt, "eta": eta, "phi": phi, "mass": mass, "pid": pid}
-        return cls.from_columns(columns)._with_known_ids()
+        return cls.from_columns(columns, particle_inputs, jet_inputs)._with_known_ids()
 
     @classmethod
     def from_four_vectors(
@@ -60,19 +92,57 @@ class Jets:
         pz: ArrayLike,
         energy: ArrayLike,
         pid: ArrayLike | None = None,
+        *,
+        particle_inputs: Mapping[str, ArrayLike] | None = None,
+        jet_inputs: Mapping[str, ArrayLike] | None = None,
     ) -> "Jets":
-        """Build from Cartesian momenta, padded with zeros. On the host, masses are found in float64."""
+        """Build jets from Cartesian momenta of shape (jets, constituents), padded with zeros.
+
+        Args:
+            px: The momenta along x, in GeV.
+            py: Those along y.
+            pz: Those along the beam.
+            energy: The energies. Outside a JAX transformation, masses are found from them in float64.
+            pid: The PDG ids, if they are known.
+            particle_inputs: Further arrays of the same shape, by name.
+            jet_inputs: Arrays of shape (jets,), by name.
+
+        Returns:
+            The jets in float32.
+        """
         columns = {"px": px, "py": py, "pz": pz, "energy": energy, "pid": pid}
-        return cls.from_columns(columns)._with_known_ids()
+        return cls.from_columns(columns, particle_inputs, jet_inputs)._with_known_ids()
 
     @classmethod
     def from_awkward(cls, array: Any) -> "Jets":
-        """Build from an awkward array with a list of constituent records for each jet."""
-        return cls.from_columns(conversions.pad_awkward(array))
+        """Build jets from an awkward array.
+
+        Args:
+            array: A list of constituent records for each jet, with pt, eta and phi or a four-vector.
+                Other numeric fields become particle inputs or jet inputs.
+
+        Returns:
+            The jets, padded to the largest.
+        """
+        return cls.from_columns(*conversions.pad_awkward(array))
 
     @classmethod
-    def from_columns(cls, columns: dict[str, Any]) -> "Jets":
-        """Build from pt, eta, phi and perhaps mass or energy; or px, py, pz and energy; and perhaps pid."""
+    def from_columns(
+        cls,
+        columns: dict[str, Any],
+        particle_inputs: Mapping[str, Any] | None = None,
+        jet_inputs: Mapping[str, Any] | None = None,
+    ) -> "Jets":
+        """Build jets from padded arrays by name.
+
+        Args:
+            columns: pt, eta, phi and perhaps mass or energy; or px, py, pz and energy; and perhaps pid.
+            particle_inputs: Further arrays of the same shape.
+            jet_inputs: Arrays of shape (jets,).
+
+        Returns:
+            The jets in float32.
+        """
         traced = is_traced([x for x in columns.values() if isinstance(x, Array)])
         xp: Any = jnp if traced else np
         precise = "energy" in columns and not traced
@@ -88,7 +158,12 @@ class Jets:
                 name: x if name == "pid" else xp.asarray(x, np.float32)
                 for name, x in arrays.items()
             }
-        jets = cls(**{"mass": xp.zeros(arrays["pt"].shape, np.float32), **arrays})
+        shape = arrays["pt"].shape
+        jets = cls(
+            **{"mass": xp.zeros(shape, np.float32), **arrays},
+            particle_inputs=conversions.extra_columns(particle_inputs or {}, shape),
+            jet_inputs=conversions.extra_columns(jet_inputs or {}, shape[:-1]),
+        )
         if not traced:
             jets.validate()
         return jets
@@ -128,14 +203,22 @@ class Jets:
                 )
 
     def zero_padded(self) -> "Jets":
-        """The same jets with zeros in the padding, whatever it held, and no negative masses."""
+        """Return the same jets with zeros in the padding, whatever it held, and no negative masses."""
         real = self.pt != 0
-        pt, eta, phi = (jnp.where(real, column, 0) for column in (self.pt, self.eta, self.phi))
-        return Jets(pt, eta, phi, jnp.where(real & ~(self.mass < 0), self.mass, 0), self.pid)
+        jets = self.map_slots(lambda column: jnp.where(real, column, jnp.zeros((), column.dtype)))
+        return replace(jets, mass=jnp.where(jets.mass < 0, 0, jets.mass))
+
+    def map_slots(self, change: Callable[[Any], Any]) -> "Jets":
+        """Return the jets with ``change`` applied to each array that has a value for each constituent."""
+        return replace(
+            jax.tree.map(change, replace(self, jet_inputs={})), jet_inputs=self.jet_inputs
+        )
 
     def __len__(self) -> int:
         return len(self.pt)
 
     def __getitem__(self, index: Any) -> "Jets":
-        """Select jets, as on the first axis of an array."""
-        return jax.tree.map(lambda column: column[index], self)
+        """Select jets, and perhaps constituents, as in an array."""
+        rows = index[0] if isinstance(index, tuple) else index
+        per_jet = {name: x[rows] if x.ndim else x for name, x in self.jet_inputs.items()}
+        return replace(self.map_slots(lambda column: column[index]), jet_inputs=per_jet)

@@ -1,7 +1,9 @@
 """Other layouts of constituents, as the padded pT, η, φ and mass that `Jets` holds."""
 
+from collections.abc import Mapping
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
@@ -41,6 +43,24 @@ def as_arrays(columns: dict[str, Any], xp: Any, dtype: Any) -> dict[str, Any]:
         if pid.dtype.kind == "f":  # whatever the padding holds, it is no id
             pid = xp.where(arrays["pt" if "pt" in arrays else "energy"] == 0, 0, pid)
         arrays["pid"] = whole_ids(pid) if xp is np else pid.astype(np.int32)
+    return arrays
+
+
+def extra_columns(columns: Mapping[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
+    """The columns as arrays of this shape. Floats become float32, and a masked value NaN."""
+    arrays = {}
+    for name, values in columns.items():
+        if np.ma.isMaskedArray(values):
+            values = np.ma.filled(values.astype(float), np.nan)
+        try:
+            values = values if isinstance(values, jax.Array) else np.asarray(values)
+        except ValueError as error:
+            raise JaxtagError(f"{name} is not a rectangular array: pad it like pt") from error
+        if values.dtype.kind not in "biuf" or values.shape != shape:
+            raise JaxtagError(
+                f"{name} must hold numbers in the shape {shape}, not {values.dtype} in {values.shape}"
+            )
+        arrays[name] = values.astype(np.float32, copy=False) if values.dtype.kind == "f" else values
     return arrays
 
 
@@ -130,14 +150,13 @@ def require_few_enough(count: np.ndarray) -> None:
         )
 
 
-def pad_awkward(array: Any) -> dict[str, np.ndarray]:
-    """A list of constituent records per jet. A missing jet is empty, and a missing record is padding."""
+def pad_awkward(array: Any) -> tuple[dict[str, np.ndarray], ...]:
+    """The coordinates, particle inputs and jet inputs. A missing jet is empty, and a missing record is padding."""
     import awkward as ak
 
     lists = [name for name in ak.fields(array) if array[name].ndim > 1]  # the others are per jet
-    columns = {
-        ours: array[name] for ours, name in choose_columns(lists or ak.fields(array)).items()
-    }
+    names = choose_columns(lists or ak.fields(array))
+    columns = {ours: array[name] for ours, name in names.items()}
     if any(values.ndim != 2 for values in columns.values()):
         raise JaxtagError(
             f"need a list of constituents for each jet, not {array.type}: flatten events into jets first"
@@ -155,7 +174,23 @@ def pad_awkward(array: Any) -> dict[str, np.ndarray]:
     if "pid" in parts:
         refuse_own_codes(parts["pid"][parts["pt" if "pt" in parts else "energy"] != 0])
     pid = pdg_ids(parts)
-    return pad(counts[0], momenta if pid is None else momenta | {"pid": pid})
+
+    per_particle, per_jet = {}, {}
+    for name in (
+        x for x in ak.fields(array) if x not in names.values() or x == names.get("charge")
+    ):
+        values = array[name]
+        if ak.fields(values) or values.ndim > 2 or "string" in str(values.type):
+            continue
+        if values.ndim == 1:
+            per_jet[name] = ak.to_numpy(values)
+        elif np.array_equal(ak.to_numpy(ak.fill_none(ak.num(values), 0)), counts[0]):
+            per_particle[name] = ak.to_numpy(ak.flatten(values))
+    return (
+        pad(counts[0], momenta if pid is None else momenta | {"pid": pid}),
+        pad(counts[0], extra_columns(per_particle, (counts[0].sum(),))),
+        per_jet,
+    )
 
 
 def refuse_own_codes(pid: np.ndarray) -> None:

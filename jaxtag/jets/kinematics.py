@@ -13,6 +13,7 @@ from jaxtag._utils.deposit import deposit
 from jaxtag.jets.container import Column, Jets
 
 SLOTS_PER_PASS = 2**15
+POINTLIKE = 1e-15  # a second moment in η and φ
 
 
 class Momenta(NamedTuple):
@@ -148,7 +149,9 @@ def principal_offsets(
     """
     share = safe_divide(pt, pt.sum())
     eta, phi = (x - (share * x).sum() for x in (eta, phi))
-    angle = jnp.arctan2((share * 2 * eta * phi).sum(), (share * (eta**2 - phi**2)).sum()) / 2
+    sine, cosine = (share * 2 * eta * phi).sum(), (share * (eta**2 - phi**2)).sum()
+    is_point = jnp.abs(sine) + jnp.abs(cosine) < POINTLIKE  # it has no axis, and no gradient of one
+    angle = jnp.arctan2(jnp.where(is_point, 0, sine), jnp.where(is_point, 1, cosine)) / 2
     cos, sin = jnp.cos(angle), jnp.sin(angle)
     along, across = (
         jnp.where((share * x**3).sum() < 0, -x, x)

@@ -9,6 +9,20 @@ from jaxtyping import Int
 
 TYPES = ("charged hadron", "neutral hadron", "electron", "muon", "photon")
 CHARGED_HADRON, NEUTRAL_HADRON, ELECTRON, MUON, PHOTON = range(len(TYPES))
+KNOWN_SPECIES = {
+    "electron": 11,
+    "muon": 13,
+    "photon": 22,
+    "charged pion": 211,
+    "charged kaon": 321,
+    "K0L": 130,
+    "K0S": 310,
+    "proton": 2212,
+    "neutron": 2112,
+    "antineutron": -2112,
+    "Lambda": 3122,
+}
+SPECIES = ("other charged", "other neutral", *KNOWN_SPECIES)
 # An id that the PDG leaves free, signed as the charge. An unknown neutral is 0.
 UNKNOWN_CHARGED = 99
 # CMS gives the ids of d and u, which no detector sees, to its forward calorimeter's neutral deposits.
@@ -46,3 +60,12 @@ def particle_type(pid: Ids) -> Int[Array, " *shape"]:
     code, hadron = jnp.abs(pid), jnp.where(charge_sign(pid) == 0, NEUTRAL_HADRON, CHARGED_HADRON)
     is_photon = (code == 22) | (pid == FORWARD_ELECTROMAGNETIC)
     return jnp.select([code == 11, code == 13, is_photon], [ELECTRON, MUON, PHOTON], hadron)
+
+
+def particle_species(pid: Ids) -> Int[Array, " *shape"]:
+    """An index into `SPECIES`. The charge tells most antiparticles apart."""
+    code = jnp.where(pid == FORWARD_ELECTROMAGNETIC, 22, jnp.where(pid == -2112, pid, jnp.abs(pid)))
+    other = jnp.where(charge_sign(pid) == 0, NEUTRAL_HADRON, CHARGED_HADRON)
+    for index, known in enumerate(KNOWN_SPECIES.values(), start=2):
+        other = jnp.where(code == known, index, other)
+    return other

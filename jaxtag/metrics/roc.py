@@ -63,7 +63,7 @@ class Roc:
 
         That vanishes when few jets are all in order, so the error is at least half a jet's share of the rarer class.
         """
-        area, influence = self._area()
+        area, influence = self.area_and_influence()
         least_error = 0.5 / max(min(self._signal.jets, self._background.jets), 1)
         return Estimate(area, max(float(np.linalg.norm(influence)), least_error))
 
@@ -71,10 +71,13 @@ class Roc:
         """The difference from other scores of the same jets. Most of the two errors cancels."""
         if not np.array_equal(self._is_signal, other._is_signal):
             raise JaxtagError("a paired difference needs scores of the same jets")
-        (area, influence), (other_area, other_influence) = self._area(), other._area()
+        (area, influence), (other_area, other_influence) = (
+            self.area_and_influence(),
+            other.area_and_influence(),
+        )
         return Estimate(area - other_area, float(np.linalg.norm(influence - other_influence)))
 
-    def _area(self) -> tuple[float, Float[np.ndarray, " jets"]]:
+    def area_and_influence(self) -> tuple[float, Float[np.ndarray, " jets"]]:
         """The AUC, and how much each jet moves it."""
         signal, level, weights = self._is_signal, self._level, self._weights
         area = float(self._background.share @ self._signal.above)

@@ -41,6 +41,8 @@ def fit_seeds_on_mixtures(
     tagger: Tagger, train: Labelled, validation: Labelled, *, balance: bool = True, **settings: Any
 ) -> list[Tagger]:
     """The same for `Tagger.fit_seeds`. Every one of the taggers must tell the mixtures apart."""
+    if len(train.class_names()) != 2:
+        raise JaxtagError(f"weak supervision takes two mixtures, not {len(train.class_names())}")
     kinematics = jet_kinematics(train.jets)
     weights = Balance.fit(train, kinematics)
     balanced, judge = weights.apply(train, kinematics), weights.apply(validation)

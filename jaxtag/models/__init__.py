@@ -1,10 +1,10 @@
-"""Flax networks: arrays in, logits out."""
+"""The built-in networks: plain Flax modules, made of `jaxtag.layers`, from inputs to logits."""
 
 from jaxtag.models.convnet import ConvNet
 from jaxtag.models.fcn import FCN
 from jaxtag.models.gru import GRU
-from jaxtag.models.layers import variables
-from jaxtag.models.sets import PFN, Transformer
-from jaxtag.models.step import Step
+from jaxtag.models.pfn import PFN
+from jaxtag.models.transformer import Transformer
+from jaxtag.models.weights import variables
 
-__all__ = ["FCN", "GRU", "PFN", "ConvNet", "Step", "Transformer", "variables"]
+__all__ = ["FCN", "GRU", "PFN", "ConvNet", "Transformer", "variables"]

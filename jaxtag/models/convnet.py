@@ -1,31 +1,31 @@
 """The DeepTop ConvNet (arXiv:1701.08784, section 2.2)."""
 
-from itertools import chain
-from typing import Any
-
 import flax.linen as nn
+import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag._ops.conv_stack import PADDING, Conv, conv_stack, layer_outputs
-from jaxtag._utils.errors import JaxtagError
-from jaxtag.models.layers import dense_relu, glorot, recorded, require_positive
-from jaxtag.models.step import Step
+from jaxtag import layers
+from jaxtag.models.parts import Logits, PerJet, classify, require_positive
 
-
-class ConvWeights(nn.Module):
-    """One layer's parameters, laid out as in ``nn.Conv``."""
-
-    @nn.compact
-    def __call__(self, size: int, channels: int, kernels: int, dtype: Any) -> Conv:
-        kernel = self.param("kernel", glorot, (size, size, channels, kernels), dtype)
-        return Conv(kernel, self.param("bias", nn.initializers.zeros, (kernels,), dtype))
+Images = Float[Array, "jets height width"]
 
 
 class ConvNet(nn.Module):
-    """Blocks of convolutions with pooling between them, then dense layers.
+    """DeepTop's network: blocks of convolutions with pooling between them, and then dense layers.
 
-    The defaults are the paper's, with 159,714 parameters on 40 × 40 images.
+    It reads `ImageInputs` or `AlignedImageInputs`. Any jet inputs join the first dense layer. The
+    defaults are the paper's, with 159,714 parameters on 40 × 40 images.
+
+    Attributes:
+        blocks: The number of blocks.
+        layers_per_block: The convolutions in each block.
+        kernel_size: Their height and width.
+        kernels: Their output channels.
+        dense_layers: The number of hidden dense layers.
+        dense_nodes: Their width.
+        pool_size: The size of the max pooling between blocks, or None for no pooling.
+        classes: The number of logits.
     """
 
     blocks: int = 2
@@ -35,52 +35,16 @@ class ConvNet(nn.Module):
     dense_layers: int = 3
     dense_nodes: int = 64
     pool_size: int | None = 2
-
-    def check(self, image_size: int) -> None:
-        """Refuse settings that make no network for images of this size."""
-        require_positive(
-            self,
-            (
-                "blocks",
-                "layers_per_block",
-                "kernel_size",
-                "kernels",
-                "dense_layers",
-                "dense_nodes",
-                "pool_size",
-            ),
-        )
-        size = image_size
-        for block in range(self.blocks):
-            size //= (self.pool_size or 1) if block else 1
-            shrunk = size - self.layers_per_block * (self.kernel_size - 1 - 2 * PADDING)
-            if min(size, shrunk) < 1:
-                raise JaxtagError(
-                    f"ConvNet(blocks={self.blocks}, layers_per_block={self.layers_per_block}, "
-                    f"kernel_size={self.kernel_size}, pool_size={self.pool_size}) shrinks "
-                    f"{image_size} × {image_size} images to nothing in block {block + 1}"
-                )
-            size = shrunk
+    classes: int = 2
 
     @nn.compact
-    def __call__(
-        self, images: Float[Array, "batch height width"], step: Step | None = None
-    ) -> Float[Array, "batch 2"]:
-        """The logits of background and signal."""
-        self.check(min(images.shape[1:]))
-        names = [
-            [f"conv_{i}_{j}" for j in range(self.layers_per_block)] for i in range(self.blocks)
-        ]
-
-        def weights(name: str) -> Conv:
-            channels = 1 if name == names[0][0] else self.kernels
-            return ConvWeights(name=name)(self.kernel_size, channels, self.kernels, images.dtype)
-
-        stack = (images, tuple(tuple(map(weights, block)) for block in names), self.pool_size or 1)
-        if self.is_mutable_collection("intermediates"):
-            for name, maps in zip(chain(*names), layer_outputs(*stack), strict=True):
-                recorded(self, name, maps)
-        x = conv_stack(*stack).reshape(len(images), -1)
-        for layer in range(self.dense_layers):
-            x = dense_relu(self, x, self.dense_nodes, f"dense_{layer}")
-        return nn.Dense(2, kernel_init=glorot, name="output")(x)
+    def __call__(self, x: Images | tuple[Images, PerJet], training: bool = False) -> Logits:
+        require_positive(self, ("blocks", "layers_per_block", "kernel_size", "kernels"))
+        require_positive(self, ("dense_layers", "dense_nodes", "pool_size"))
+        images, *jet_inputs = x if isinstance(x, tuple) else (x,)
+        channels = ((self.kernels,) * self.layers_per_block,) * self.blocks
+        maps = layers.ConvStack(channels, self.kernel_size, self.pool_size or 1, name="stack")(
+            images
+        )
+        h = jnp.hstack([maps.reshape(images.shape[0], -1), *jet_inputs])
+        return classify(self, h, [self.dense_nodes] * self.dense_layers)

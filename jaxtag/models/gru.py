@@ -1,30 +1,35 @@
 """The quark/gluon paper's recurrent network (its section IV.3)."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import flax.linen as nn
-import jax.numpy as jnp
-from jax import Array
-from jaxtyping import Float
 
-from jaxtag._ops.gru import final_state, scan_states
+from jaxtag import layers
 from jaxtag._utils.errors import JaxtagError
-from jaxtag.models.layers import BatchNorm, dense_relu, glorot, require_positive
-from jaxtag.models.step import Step
-
-DROPOUT = 1  # its random numbers' purpose
+from jaxtag.models.parts import Logits, Sets, classify, dense_relu, require_positive
 
 
 class GRU(nn.Module):
-    """A GRU over the constituents, then twice batch normalisation and a dense layer."""
+    """A GRU over the constituents, and then twice batch normalisation and a dense layer.
+
+    It reads `SequenceInputs`.
+
+    Attributes:
+        units: The size of the GRU's state.
+        dense_nodes: The width of the dense layers.
+        dropout: The chance that training hides an input feature from a jet, at all of its constituents.
+        output: Whether the dense layers read the ``"final"`` state, or the whole ``"sequence"`` of states.
+        momentum: That of batch normalisation's running averages.
+        classes: The number of logits.
+    """
 
     units: int = 512
     dense_nodes: int = 256
     dropout: float = 0.1
-    """The chance that training hides an input feature from a jet, at all of its steps."""
     output: Literal["final", "sequence"] = "final"
-    """What the dense layers read. The whole sequence needs inputs of a fixed length."""
     momentum: float = 0.99
+    classes: int = 2
+    cpu_scoring_batch: ClassVar[int] = 1024  # the kernel groups a batch's jets by length
 
     def __post_init__(self) -> None:
         require_positive(self, ("units", "dense_nodes"))
@@ -35,32 +40,10 @@ class GRU(nn.Module):
         super().__post_init__()
 
     @nn.compact
-    def __call__(
-        self, sequences: Float[Array, "batch steps features"], step: Step | None = None
-    ) -> Float[Array, "batch 2"]:
-        """The logits. Constituents come first, with a positive first feature, and zeros follow them."""
-        x, units, features = sequences, self.units, sequences.shape[2]
-        real = x[:, :, 0] > 0
-        if step is not None and self.dropout:
-            x *= (step.uniform(DROPOUT, features) >= self.dropout)[:, None].astype(x.dtype) / (
-                1 - self.dropout
-            )
-
-        kernel = self.param("kernel", glorot, (features, 3 * units))
-        recurrent = self.param("recurrent_kernel", nn.initializers.orthogonal(), (units, 3 * units))
-        bias = self.param("bias", nn.initializers.zeros, (4 * units,))
-        gates, candidate = jnp.split(kernel, [2 * units], axis=1)
-        input_weights = jnp.vstack(
-            [jnp.hstack([gates, jnp.zeros_like(candidate), candidate]), bias]
-        )
-        x = jnp.concatenate([x, jnp.ones_like(x[:, :, :1])], axis=2)
-
-        operands = (real.sum(axis=1, dtype=jnp.float32), x, input_weights, recurrent)
-        if self.output == "final":
-            x = final_state(*operands)
-        else:
-            x = (scan_states(*operands)[1].swapaxes(0, 1) * real[:, :, None]).reshape(len(x), -1)
+    def __call__(self, x: Sets, training: bool = False) -> Logits:
+        gru = layers.GRU(self.units, self.dropout, self.output == "sequence", name="gru")
+        h = gru(x, layers.real_particles(x), training).reshape(x.shape[0], -1)
         for layer in range(2):
-            x = BatchNorm(self.momentum, name=f"norm_{layer}")(x, step)
-            x = dense_relu(self, x, self.dense_nodes, f"dense_{layer}")
-        return nn.Dense(2, kernel_init=glorot, name="logits")(x)
+            h = layers.BatchNorm(self.momentum, name=f"norm_{layer}")(h, training)
+            h = dense_relu(self, h, self.dense_nodes, f"dense_{layer}")
+        return classify(self, h, ())

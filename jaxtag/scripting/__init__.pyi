@@ -1,5 +1,10 @@
 from .hosts import add_worker_arguments as add_worker_arguments
 from .hosts import simulate_with as simulate_with
+from .own_code import add_own_code_arguments as add_own_code_arguments
+from .own_code import build_named as build_named
+from .own_code import import_named as import_named
+from .own_code import load_tagger as load_tagger
+from .own_code import name_or_own as name_or_own
 from .running import Parser as Parser
 from .running import print_table as print_table
 from .running import run_command as run_command
@@ -7,4 +12,5 @@ from .training_options import MOST_SEEDS as MOST_SEEDS
 from .training_options import add_negative_weights_argument as add_negative_weights_argument
 from .training_options import add_recipe_arguments as add_recipe_arguments
 from .training_options import chosen_recipe as chosen_recipe
+from .training_options import history_callback as history_callback
 from .training_options import training_seeds as training_seeds

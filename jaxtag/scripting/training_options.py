@@ -2,14 +2,26 @@
 
 import argparse
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxtag._utils.errors import JaxtagError
+from jaxtag.scripting.own_code import import_named, name_or_own
 
 if TYPE_CHECKING:
     from jaxtag.training import Recipe
+    from jaxtag.training.history import Callback
 
 MOST_SEEDS = 100
+RECIPE_OPTIONS = (
+    "epochs",
+    "batch_size",
+    "learning_rate",
+    "precision",
+    "patience",
+    "algorithm",
+    "loss",
+)
 
 
 def add_negative_weights_argument(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +38,32 @@ def add_recipe_arguments(parser: argparse.ArgumentParser, default: str) -> None:
     add("--epochs", type=int, metavar="N", help=default)
     add("--batch-size", type=int, metavar="N", help=default)
     add("--learning-rate", type=float, metavar="X", help=default)
+    add(
+        "--patience",
+        type=int,
+        metavar="N",
+        help="stop early after N epochs without a lower validation loss",
+    )
+    add(
+        "--optimiser",
+        "--optimizer",
+        dest="algorithm",
+        type=name_or_own(("nesterov", "rmsprop", "adam", "muon")),
+        metavar="NAME",
+        help=f"nesterov, rmsprop, adam, muon, or MODULE:NAME such as optax:lion ({default})",
+    )
+    add(
+        "--loss",
+        type=name_or_own(("cross_entropy", "mse")),
+        metavar="NAME",
+        help="cross_entropy, mse, or your own loss(logits, labels) as MODULE:NAME",
+    )
+    add(
+        "--tensorboard",
+        type=Path,
+        metavar="DIR",
+        help="also write each epoch's numbers for TensorBoard",
+    )
     add(
         "--precision",
         choices=("float32", "tensorfloat32", "bfloat16"),
@@ -47,10 +85,37 @@ def _seed_count(text: str) -> int:
 
 
 def chosen_recipe(options: argparse.Namespace, recipe: "Recipe") -> "Recipe":
-    names = ("epochs", "batch_size", "learning_rate", "precision")
-    return replace(
-        recipe, **{name: x for name in names if (x := getattr(options, name)) is not None}
+    """Return the ``recipe``, with the changes that the parsed ``options`` ask for."""
+    changes = {name: x for name in RECIPE_OPTIONS if (x := getattr(options, name)) is not None}
+    recipe = replace(
+        recipe,
+        **{name: import_named(x) if isinstance(x, str) else x for name, x in changes.items()},
     )
+    if "learning_rate" in changes and recipe.rates(1) is None:
+        raise JaxtagError(
+            f"--learning-rate does not apply to {options.algorithm}, which has its own"
+        )
+    return recipe
+
+
+def history_callback(options: argparse.Namespace, tagger: Path) -> "Callback":
+    """Build the callback that writes a training's history.
+
+    Args:
+        options: The parsed options, which may ask for TensorBoard.
+        tagger: Where the tagger will be saved. For NAME.tagger, the history is NAME.history.csv beside it.
+
+    Returns:
+        The callback for `Tagger.fit`.
+    """
+    from jaxtag.training import CsvLog, TensorBoardLog
+
+    logs: list[Callback] = [
+        CsvLog(tagger.with_name(f"{tagger.name.removesuffix('.tagger')}.history.csv"))
+    ]
+    if options.tensorboard:
+        logs.append(TensorBoardLog(options.tensorboard / tagger.stem))
+    return lambda epoch: [log(epoch) for log in logs]
 
 
 def training_seeds(options: argparse.Namespace) -> list[int]:

@@ -1,3 +1,4 @@
+from . import cutoff as cutoff
 from .activations import activations_section as activations_section
 from .activations import layer_outputs as layer_outputs
 from .activations import mean_activation_difference as mean_activation_difference

@@ -3,17 +3,18 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from flax.traverse_util import flatten_dict
 
+from jaxtag._ops.lowering import lowerings
 from jaxtag._utils.errors import JaxtagError
 from jaxtag.bdt import Booster
 from jaxtag.data.labelled import Labelled
 from jaxtag.evaluation import Section
 from jaxtag.evaluation.style import DIVERGING, panels
 from jaxtag.jets import Jets
-from jaxtag.models import variables
 from jaxtag.studies.experiment import Experiment
 from jaxtag.taggers import Tagger
-from jaxtag.training.precision import products_in
+from jaxtag.training.network import Network
 
 DISTINCT = 3.0  # standard errors
 
@@ -31,11 +32,11 @@ def layer_outputs(tagger: Tagger, jets: Jets) -> dict[str, np.ndarray]:
     """Each hidden layer's output: (jets, maps, height, width) or (jets, nodes)."""
     if isinstance(tagger.model, Booster):
         raise JaxtagError("a BDT has no layers")
-    with products_in("float32"):
-        _, found = tagger.model.apply(
-            variables(tagger.weights), tagger.inputs(jets), mutable="intermediates"
-        )
-    layers = {name: x for name, (x,) in found["intermediates"].items() if name.startswith("after_")}
+    with lowerings(False):  # fusing would put the layers in alphabetical order
+        network = Network(tagger.model, tagger.inputs)
+        _, found = network.apply(tagger.weights, tagger.inputs(jets), mutable="intermediates")
+    recorded = flatten_dict(found.get("intermediates", {}))
+    layers = {name: x for (*_, name), (x, *_) in recorded.items() if name.startswith("after_")}
     return {name.removeprefix("after_"): np.asarray(x) for name, x in layers.items()}
 
 

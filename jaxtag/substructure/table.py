@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any
 
+import jax.numpy as jnp
 from jax import Array
 
 from jaxtag._ops.merge_history import History
+from jaxtag._utils.errors import users_code
 from jaxtag.clustering.history import CA, KT, cluster
 from jaxtag.jets import Jets
 from jaxtag.jets.batching import map_jets, require
@@ -20,6 +22,8 @@ from jaxtag.substructure.nsubjettiness import tau
 from jaxtag.substructure.shapes import Shapes, shapes
 
 DEEPTOP_SOFT_DROP = {"z_cut": 0.2, "beta": 1.0}
+
+Observable = str | Callable[[Jets], Array]
 
 
 class _Jet:
@@ -106,15 +110,31 @@ def default_features(jets: Jets) -> list[str]:
     return [name for name in FEATURES if name not in left_out] + taus
 
 
-def features(jets: Jets, names: Sequence[str], *, radius: float) -> dict[str, Any]:
-    """One array per name, with one value per jet. ``radius`` is the jets' own R.
+def name_of(observable: Observable) -> str:
+    return observable if isinstance(observable, str) else getattr(observable, "__name__", "own")
 
-    >>> features(jets, ["m_sd", "tau3"], radius=1.5)["m_sd"]
+
+def features(jets: Jets, names: Sequence[Observable], *, radius: float) -> dict[str, Any]:
+    """Compute a table of observables, which share their clusterings.
+
+    Args:
+        jets: A batch of jets, or one.
+        names: The observables: built-in names such as ``"m_sd"`` and ``"tau32"``, or your own JAX
+            functions from one jet to one number, as for `jaxtag.map_jets`.
+        radius: The jets' own R.
+
+    Returns:
+        An array with one value for each jet, under each name or function's name.
+
+    Example:
+        >>> features(jets, ["m_sd", "tau3"], radius=1.5)["m_sd"]
     """
     names = (names,) if isinstance(names, str) else tuple(names)
+    labels = [name_of(x) for x in dict.fromkeys(names)]
+    require(len(set(labels)) == len(labels), f"the observables need different names, not {labels}")
     require(0 < radius < 10, f"the jet radius must be between 0 and 10, not {radius}")
     table = map_jets(_features, jets, names=names, radius=radius)
-    return {name: table[name] for name in names}
+    return {name: table[name] for name in labels}
 
 
 def is_ratio(digits: str) -> bool:
@@ -122,7 +142,19 @@ def is_ratio(digits: str) -> bool:
     return len(digits) == 2 and digits[0] > digits[1] > "0"
 
 
-def _look_up(name: str) -> Callable[[_Jet], Array]:
+def _own(observable: Callable[[Jets], Array], jet: _Jet) -> Array:
+    with users_code(f"the observable {name_of(observable)}"):
+        value = jnp.asarray(observable(jet.jet))
+    require(
+        value.shape == (),
+        f"{name_of(observable)} must give one number for a jet, not an array of shape {value.shape}",
+    )
+    return value
+
+
+def _look_up(name: Observable) -> Callable[[_Jet], Array]:
+    if not isinstance(name, str):
+        return partial(_own, name)
     if match := re.fullmatch(r"tau(_?)([1-9]\d?)(_sd)?", name):
         part = attrgetter("groomed") if match[3] else lambda jet: jet
         if not match[1] and is_ratio(match[2]):
@@ -136,8 +168,8 @@ def _look_up(name: str) -> Callable[[_Jet], Array]:
     return FEATURES[name]
 
 
-def _features(jet: Jets, *, names: tuple[str, ...], radius: float) -> dict[str, Array]:
-    observables = {name: _look_up(name) for name in names}
+def _features(jet: Jets, *, names: tuple[Observable, ...], radius: float) -> dict[str, Array]:
+    observables = {name_of(name): _look_up(name) for name in names}
     for name in names:
         require(
             name not in NEED_PID or jet.pid is not None,

@@ -1,9 +1,11 @@
 from .domain import Domain as Domain
 from .domain import DomainCheck as DomainCheck
 from .export import export_onnx as export_onnx
+from .fitting import ConstantScoresError as ConstantScoresError
+from .named import MODELS as MODELS
+from .named import MODERN_MODELS as MODERN_MODELS
 from .named import default_recipe as default_recipe
 from .named import default_tagger as default_tagger
 from .named import tagger_for as tagger_for
-from .tagger import ConstantScoresError as ConstantScoresError
 from .tagger import Tagger as Tagger
 from .typical import Typical as Typical

@@ -9,32 +9,29 @@ from jaxtag.taggers.balancing.difference import is_centred
 from jaxtag.taggers.domain import ALL_CHARGED, PARTLY_CHARGED
 
 FEWEST_JETS = 50
-CLASSES = ("signal", "background")
 
 
-def incomparable(signal: Jets, background: Jets) -> str | None:
+def incomparable(signal: Jets, background: Jets, names: tuple[str, str]) -> str | None:
     """A difference that no physics gives, if there is one. Neither sample has empty jets."""
     kinds = [typical.kind_of_constituent(jets) for jets in (signal, background)]
     if None not in kinds and kinds[0] != kinds[1]:
-        return f"the signal is made of {kinds[0]} and the background of {kinds[1]}"
+        return f"the {names[0]} is made of {kinds[0]} and the {names[1]} of {kinds[1]}"
     if min(len(signal), len(background)) < FEWEST_JETS:
         return None
     axes = [host_axes(jets) for jets in (signal, background)]
-    for name, own, other in zip(CLASSES, axes, axes[::-1], strict=True):
+    for name, own, other in zip(names, axes, axes[::-1], strict=True):
         if is_centred(own) and np.median(np.abs(other[2])) > 1 > np.median(np.abs(own[2])):
             return f"only the {name} is given relative to the jet's axis"
     return None
 
 
-def suspicious(signal: Jets, background: Jets) -> list[str]:
+def suspicious(signal: Jets, background: Jets, names: tuple[str, str]) -> list[str]:
     """Remarks on differences that physics could give, but seldom does."""
     if min(len(signal), len(background)) < FEWEST_JETS:
         return []
     return [
         f"WARNING: only the {name} has {trait}. If that comes from how its files were made, the tagger will learn it."
-        for name, own, other in zip(
-            CLASSES, (signal, background), (background, signal), strict=True
-        )
+        for name, own, other in zip(names, (signal, background), (background, signal), strict=True)
         for trait in _lone_traits(own, other)
     ]
 

@@ -25,7 +25,7 @@ class Domain:
     pt: Sequence[float] | None = None
     """The lowest, the median and the highest pT of the jets, in GeV."""
     radius: Sequence[float] | None = None
-    """The apparent radius of the narrower class, and of the wider one."""
+    """The apparent radius of each class, in rising order."""
     constituents: typical.Constituents | None = None
     charged_share: float | None = None
     on_tower_grid: bool = False

@@ -5,25 +5,37 @@ from typing import Any
 
 import numpy as np
 
-from jaxtag import training
+from jaxtag._utils.errors import BadJetError
 from jaxtag._utils.prefetching import prefetched
 from jaxtag.data.labelled import Labelled, block_size
 from jaxtag.data.spool import Spool
 from jaxtag.inputs import Inputs
 from jaxtag.inputs.base import Counts
+from jaxtag.inputs.slots import has_slots, usual_width, with_slots
 from jaxtag.jets import Jets
+from jaxtag.training.epoch import Examples
+from jaxtag.training.loop import Stream
+
+FIRST_JETS = 2048  # from which the training loop chooses its size groups
 
 
 def examples_of(
     inputs: Inputs, data: Labelled, batch_size: int, seed: int
-) -> tuple[training.Examples | training.Stream, Counts]:
+) -> tuple[Examples | Stream, Counts]:
     """And how many of each jet's constituents the model does not see, which is filled in as jets are read."""
     jets, weights, labels = data.jets, data.loss_weights(), np.asarray(data.labels, np.int32)
     unseen = np.zeros(len(jets), np.int32)
 
-    def examples(rows: Any, block: Jets) -> training.Examples:
-        encoded, unseen[rows] = inputs.encode_and_count(block)
-        return training.Examples(encoded, labels[rows], None if weights is None else weights[rows])
+    def examples(rows: Any, block: Jets) -> Examples:
+        try:
+            encoded, unseen[rows] = inputs.encode_and_count(block)
+        except BadJetError as error:  # name it by its place among all the jets
+            raise BadJetError(int(np.arange(len(jets))[rows][error.jet]), error.cause) from None
+        if isinstance(jets, Spool) and has_slots(
+            encoded
+        ):  # one width, so that one program serves all blocks
+            encoded = with_slots(encoded, inputs.length or usual_width(jets.most_constituents))
+        return Examples(encoded, labels[rows], None if weights is None else weights[rows])
 
     if not isinstance(jets, Spool):
         return examples(slice(None), jets), unseen
@@ -31,9 +43,11 @@ def examples_of(
     if len(jets) <= size:
         return examples(*next(jets.blocks(size))), unseen
 
-    def blocks(epoch: int | None) -> Iterator[training.Examples]:
+    def blocks(epoch: int | None) -> Iterator[Examples]:
         return prefetched(
             examples(*x) for x in jets.blocks(size, None if epoch is None else (seed, epoch))
         )
 
-    return training.Stream(blocks, examples(*next(jets.blocks(1))), labels, weights), unseen
+    return Stream(
+        blocks, examples(*next(jets.blocks(min(size, FIRST_JETS), (0,)))), labels, weights
+    ), unseen

@@ -1,48 +1,52 @@
 """The tagger file, described in ``data/README.md``."""
 
-import re
-from dataclasses import asdict, fields
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from jaxtag._utils.errors import JaxtagError
+from jaxtag import bdt, inputs, models
+from jaxtag._utils.errors import JaxtagError, concerning, users_code
 from jaxtag._utils.files import PathLike
-from jaxtag.bdt import GradientBoosting, XGBoost
+from jaxtag._utils.settings import as_json, name_of_code, settings_of
 from jaxtag.data.tensors import read_tensors, write_tensors
-from jaxtag.inputs import (
-    AlignedImageInputs,
-    FeatureInputs,
-    ImageInputs,
-    ParticleImageInputs,
-    SequenceInputs,
-    SetInputs,
-)
-from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer
+from jaxtag.substructure.table import name_of
 from jaxtag.taggers.domain import Domain
+from jaxtag.taggers.migrations import MIGRATIONS
 from jaxtag.taggers.seen import SeenJets
 
 if TYPE_CHECKING:
     from jaxtag.taggers.tagger import Tagger
 
-FORMAT = ("tagger", 2)
+FORMAT = ("tagger", 3)
 SEEN_JETS = "@seen_jets"  # a tensor beside the weights
+OWN = "own"  # the kind of a part that is the user's code
+SET_BY_TRAINING = {
+    "model": ("classes",),
+    "inputs": ("particle_inputs", "jet_inputs", "length", "scales"),
+}
 # These names are written to files, and so are the fields of their classes.
 PARTS: dict[str, Any] = {
-    "images": ImageInputs,
-    "features": FeatureInputs,
-    "particle_images": ParticleImageInputs,
-    "sequences": SequenceInputs,
-    "aligned_images": AlignedImageInputs,
-    "sets": SetInputs,
-    "convnet": ConvNet,
-    "fcn": FCN,
-    "gru": GRU,
-    "pfn": PFN,
-    "transformer": Transformer,
-    "gradient_boosting": GradientBoosting,
-    "xgboost": XGBoost,
+    "images": inputs.ImageInputs,
+    "features": inputs.FeatureInputs,
+    "particle_images": inputs.ParticleImageInputs,
+    "sequences": inputs.SequenceInputs,
+    "aligned_images": inputs.AlignedImageInputs,
+    "sets": inputs.SetInputs,
+    "convnet": models.ConvNet,
+    "fcn": models.FCN,
+    "gru": models.GRU,
+    "pfn": models.PFN,
+    "transformer": models.Transformer,
+    "gradient_boosting": bdt.GradientBoosting,
+    "xgboost": bdt.XGBoost,
 }
+
+
+KINDS = {cls: name for name, cls in PARTS.items()}
 
 
 def describe(tagger: "Tagger") -> dict[str, Any]:
@@ -51,66 +55,123 @@ def describe(tagger: "Tagger") -> dict[str, Any]:
         "model": _describe_part(tagger.model),
         "provenance": tagger.provenance,
     }
-    return description | ({} if tagger.weights is None else {"domain": asdict(tagger.domain)})
+    trained = {"classes": tagger.classes, "domain": asdict(tagger.domain)}
+    return description | ({} if tagger.weights is None else trained)
 
 
 def _describe_part(part: Any) -> dict[str, Any]:
-    kind = {cls: name for name, cls in PARTS.items()}[type(part)]
-    names = [x.name for x in fields(part) if x.name not in ("parent", "name")]  # Flax's own
-    return {"kind": kind, "settings": {name: getattr(part, name) for name in names}}
+    settings = as_json(settings_of(part))
+    if isinstance(part, inputs.FeatureInputs):
+        settings["names"] = [x if isinstance(x, str) else {"code": name_of(x)} for x in part.names]
+    if type(part) in KINDS:
+        return {"kind": KINDS[type(part)], "settings": settings}
+    return {"kind": OWN, "name": name_of_code(part), "settings": settings}
 
 
-def write(path: PathLike, tagger: "Tagger") -> None:
+def has_own_code(tagger: "Tagger") -> bool:
+    observables = tagger.inputs.names if isinstance(tagger.inputs, inputs.FeatureInputs) else ()
+    return not {type(tagger.inputs), type(tagger.model)} <= set(KINDS) or any(
+        map(callable, observables)
+    )
+
+
+def write(path: PathLike, tagger: "Tagger", fingerprint: Any) -> None:
+    # Some of Flax's layers have a slash in their variables' names.
+    arrays = {
+        "/".join(x.replace("%", "%25").replace("/", "%2F") for x in names): values
+        for names, values in flatten_dict(tagger.weights).items()
+    }
     seen = {} if tagger.seen_jets is None else {SEEN_JETS: tagger.seen_jets.keys}
-    write_tensors(path, *FORMAT, flatten_dict(tagger.weights, sep="/") | seen, describe(tagger))
+    write_tensors(path, *FORMAT, arrays | seen, describe(tagger) | {"fingerprint": fingerprint})
 
 
-def read(path: PathLike) -> dict[str, Any]:
-    """The fields of a `Tagger`."""
-    arrays, description = read_tensors(path, *FORMAT, migrations={1: _from_version_1})
+def read_description(path: PathLike) -> dict[str, Any]:
+    """What `describe` gave, which needs none of the user's code."""
+    return dict(read_tensors(path, *FORMAT, MIGRATIONS)[1])
+
+
+def read(
+    path: PathLike, own: dict[str, Any], observables: Sequence[Callable[..., Any]]
+) -> tuple[dict[str, Any], Any]:
+    """The fields of a `Tagger`, and its fingerprint. ``own`` has the user's model and inputs, or None."""
+    arrays, description = read_tensors(path, *FORMAT, MIGRATIONS)
     try:
-        parts = {
-            part: PARTS[description[part]["kind"]](**description[part]["settings"])
-            for part in ("inputs", "model")
-        }
+        with concerning(f"cannot load {path}"):
+            parts = {
+                role: _part(role, description[role], x, observables) for role, x in own.items()
+            }
         domain = Domain(**description["domain"])
     except (KeyError, TypeError) as error:
         raise JaxtagError(f"cannot read {path}: it needs a newer jaxtag ({error})") from error
     seen = SeenJets(arrays.pop(SEEN_JETS)) if SEEN_JETS in arrays else None
-    weights, provenance = unflatten_dict(arrays, sep="/"), description["provenance"]
-    return parts | {
-        "weights": weights,
-        "provenance": provenance,
-        "domain": domain,
-        "seen_jets": seen,
+    weights = unflatten_dict(
+        {tuple(map(unquote, name.split("/"))): x for name, x in arrays.items()}
+    )
+    fields = {"weights": weights, "provenance": description["provenance"], "domain": domain}
+    fields |= {"seen_jets": seen, "classes": tuple(description["classes"])}
+    return parts | fields, description.get("fingerprint")
+
+
+def _part(
+    role: str, stored: dict[str, Any], given: Any, observables: Sequence[Callable[..., Any]]
+) -> Any:
+    settings = stored["settings"]
+    if stored["kind"] != OWN:
+        if "names" in settings:
+            settings = settings | {
+                "names": [_observable(x, observables) for x in settings["names"]]
+            }
+        return PARTS[stored["kind"]](**settings)
+    name = stored["name"]
+    if given is None:
+        raise JaxtagError(
+            f"its {role} is your own {name}, and a file never names code to import. "
+            f"Pass --{role} MODULE:{name.rpartition('.')[2]}, or in Python, Tagger.load(path, {role}=...)"
+        )
+    learned = {x: _frozen(settings[x]) for x in SET_BY_TRAINING[role] if x in settings}
+    if isinstance(given, type):
+        given = _built(given, settings)
+    if role == "model" and hasattr(given, "clone"):
+        given = given.clone(**{x: value for x, value in learned.items() if x in settings_of(given)})
+    elif role == "inputs" and isinstance(given, inputs.Inputs):
+        given = given.changed(**learned)
+    else:
+        raise JaxtagError(
+            f"its {role} is your own {name}, which {name_of_code(given)} cannot replace"
+        )
+    found = as_json(settings_of(given))
+    for setting in (x for x in settings if x in found and not _holds_code(settings[x])):
+        if found[setting] != settings[setting]:
+            raise JaxtagError(
+                f"it was trained with {name}({setting}={settings[setting]!r}), not {found[setting]!r}"
+            )
+    return given
+
+
+def _observable(stored: Any, observables: Sequence[Callable[..., Any]]) -> Any:
+    if isinstance(stored, str):
+        return stored
+    if found := [x for x in observables if name_of(x) == stored["code"]]:
+        return found[0]
+    raise JaxtagError(
+        f"it reads your own observable {stored['code']}, and a file never names code to import. "
+        f"Pass --features MODULE:{stored['code']}, or in Python, Tagger.load(path, observables=[...])"
+    )
+
+
+def _built(cls: type, settings: dict[str, Any]) -> Any:
+    """An instance with the stored settings, as far as they are plain values that its constructor takes."""
+    takes = inspect.signature(cls).parameters
+    plain = {
+        name: _frozen(x) for name, x in settings.items() if name in takes and not _holds_code(x)
     }
+    with users_code(f"building {name_of_code(cls)}"):
+        return cls(**plain)
 
 
-def _from_version_1(description: dict[str, Any]) -> dict[str, Any]:
-    """It has no domain, and its ``tau21`` is 21-subjettiness."""
-    settings = description["inputs"]["settings"]
-    if "names" in settings:
-        settings["names"] = [re.sub(r"^tau(?=\d\d)", "tau_", x) for x in settings["names"]]
-    return description | {"domain": asdict(_domain_in(description["provenance"], settings))}
+def _holds_code(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and any(map(_holds_code, value)))
 
 
-def _domain_in(provenance: dict[str, Any], inputs: dict[str, Any]) -> Domain:
-    """As much as version 1 recorded: an experiment's samples, or what `default_tagger` judged."""
-    on_grid = bool(inputs.get("towers"))
-    match provenance:
-        case {
-            "samples": [
-                {"pt": window, "selection": {"radius": radius} as cuts, "detector": detector},
-                *_,
-            ]
-        }:
-            low, high = cuts.get("jet_pt", window)
-            towers = isinstance(detector, dict)  # the calorimeter's settings
-            on_grid |= towers and "mode" in inputs and inputs.get("zoom", 1) == 1
-            kind: Any = "towers" if towers else "particles"
-            return Domain([low, (low + high) / 2, high], [radius, radius], kind, None, on_grid)
-        case {"typical_pt": pt, "radius": radius}:
-            # Its range of pT is unknown, and its radius could be judged half as large again as it was.
-            pts = [round(pt * factor, 1) for factor in (1 / 3, 1, 3)]
-            return Domain(pts, [radius / 1.5, radius], "towers" if on_grid else None, None, on_grid)
-    return Domain(on_tower_grid=on_grid)
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -1,143 +1,252 @@
-"""A tagger and a recipe that suit the jets at hand, without tuning."""
+"""The one table of named taggers, each with inputs and a recipe that suit the jets at hand.
 
-from dataclasses import replace
+Commands list the names before they load anything else, so jaxtag's parts are named through the lazy package.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import jaxtag
 from jaxtag._utils.errors import JaxtagError
-from jaxtag.bdt import XGBoost
-from jaxtag.data.spool import Spool
-from jaxtag.inputs import (
-    AlignedImageInputs,
-    FeatureInputs,
-    ImageInputs,
-    ParticleImageInputs,
-    SequenceInputs,
-    SetInputs,
-)
-from jaxtag.inputs.features import HEPTOPTAGGER, QUARK_GLUON, SOFTDROP
-from jaxtag.jets import Jets
-from jaxtag.model_names import MIRRORS, MODELS, Mirror
-from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer
-from jaxtag.taggers.tagger import Tagger
-from jaxtag.taggers.typical import Typical
-from jaxtag.training import Recipe
 
 DEEPTOP_RADIUS, FAT_RADIUS = 1.5, 0.8
 PT_UNITS_PER_JET = 400  # about 1 GeV for the papers' jets
 SET_PT_UNIT = 5  # of those: about a usual constituent's
 FEWEST_EPOCHS, FEWEST_STEPS, SMALLEST_BATCH = 4, 100, 64  # the steps are those of an epoch
-DEFAULT_BDT = XGBoost(300, 4, 0.05, candidates=0)
+MIRRORS = ("eta", "both", "none")
 
 
 class Plan(NamedTuple):
-    """Epochs show a network so many jets, within limits. Beyond the most, it learns a small sample by heart."""
+    """Default training length: enough epochs to see ``jets_to_see``, at most ``most_epochs`` to avoid overfitting."""
 
     most_epochs: int
     jets_to_see: int = 400_000
-    algorithm: Any = "adam"
+    algorithm: str = "adam"
     learning_rate: float = 0.003
     weight_decay: float = 0.05
     batch_size: int = SMALLEST_BATCH
 
 
-PLANS = {
-    "bdt": Plan(4),
-    "convnet": Plan(8),
-    "fcn": Plan(15),
-    "gru": Plan(30),
-    "wide_convnet": Plan(5, algorithm="muon", learning_rate=0.004),
-    "pfn": Plan(16, 10_000_000, "muon", 0.006, 0.1, 256),
-    "efn": Plan(16, 10_000_000, "muon", 0.006, 0.1, 256),
-    "transformer": Plan(10, 10_000_000, "muon", 0.006, 0.1, 128),
-    "large_transformer": Plan(8, 10_000_000, "muon", 0.002, 0.1, 128),
+class Named(NamedTuple):
+    inputs: Callable[[Any, dict[str, Any]], Any]
+    """From the `Typical` jets, and the settings for the scale of pT and for mirrors."""
+    model: Callable[[], Any]
+    plan: Plan
+    is_modern: bool = False
+    """Whether it is from beyond the two papers."""
+
+
+def _images(jets: Any, shared: dict[str, Any]) -> Any:
+    return jaxtag.inputs.ImageInputs(zoom=DEEPTOP_RADIUS / jets.radius, **shared)
+
+
+def _particle_images(jets: Any, shared: dict[str, Any]) -> Any:
+    return jaxtag.inputs.ParticleImageInputs(
+        half_width=jets.radius, types=jets.types, centroid=True, **shared
+    )
+
+
+def _aligned_images(jets: Any, shared: dict[str, Any]) -> Any:
+    own: dict[str, Any] = shared | {
+        "scale": 8 * shared["scale"],
+        "mirror": False,
+        "mirror_phi": False,
+    }
+    return jaxtag.inputs.AlignedImageInputs(
+        size=37, half_width=jets.radius, towers=jets.towers, **own
+    )
+
+
+def _sequences(jets: Any, shared: dict[str, Any]) -> Any:
+    return jaxtag.inputs.SequenceInputs(
+        length=None, angle_scale=jets.radius / 4, types=jets.types, centroid=True, **shared
+    )
+
+
+def _sets(jets: Any, shared: dict[str, Any]) -> Any:
+    own = shared | {"scale": SET_PT_UNIT * shared["scale"], "angle_scale": jets.radius / 3}
+    return jaxtag.inputs.SetInputs(
+        types=jets.types, towers=jets.towers, centroid=not jets.towers, **own
+    )
+
+
+def _directions(jets: Any, shared: dict[str, Any]) -> Any:
+    return _sets(jets._replace(types=False), shared)
+
+
+def _features(jets: Any, shared: dict[str, Any]) -> Any:
+    lists = jaxtag.inputs.features
+    shapes = [name for name in lists.QUARK_GLUON if jets.types or not name.startswith("n_")]
+    tops = lists.HEPTOPTAGGER if jets.radius >= FAT_RADIUS else ()
+    names = (*lists.SOFTDROP, "tau1", "tau4", "n_sd", "z_g", "r_g", *shapes, *tops)
+    columns = {x: shared[x] for x in ("particle_inputs", "jet_inputs")}
+    return jaxtag.inputs.FeatureInputs(names, jets.radius, **columns)
+
+
+FLOW_PLAN = Plan(16, 10_000_000, "muon", 0.006, 0.1, 256)
+NAMED = {
+    "convnet": Named(_images, lambda: jaxtag.models.ConvNet(), Plan(8)),
+    "fcn": Named(
+        _particle_images, lambda: jaxtag.models.FCN((16, 32, 32, 16), momentum=0.9), Plan(15)
+    ),
+    "gru": Named(
+        _sequences, lambda: jaxtag.models.GRU(128, 128, dropout=0.0, momentum=0.9), Plan(30)
+    ),
+    "bdt": Named(_features, lambda: jaxtag.bdt.XGBoost(300, 4, 0.05, candidates=0), Plan(4)),
+    "wide_convnet": Named(
+        _aligned_images,
+        lambda: jaxtag.models.ConvNet(blocks=3, kernels=16),
+        Plan(5, algorithm="muon", learning_rate=0.004),
+        is_modern=True,
+    ),
+    "pfn": Named(_sets, lambda: jaxtag.models.PFN(), FLOW_PLAN, is_modern=True),
+    "efn": Named(
+        _directions, lambda: jaxtag.models.PFN(energy_flow=True), FLOW_PLAN, is_modern=True
+    ),
+    "transformer": Named(
+        _sets,
+        lambda: jaxtag.models.Transformer(),
+        Plan(10, 10_000_000, "muon", 0.006, 0.1, 128),
+        is_modern=True,
+    ),
+    "large_transformer": Named(
+        _sets,
+        lambda: jaxtag.models.Transformer(width=128, heads=8, blocks=6),
+        Plan(8, 10_000_000, "muon", 0.002, 0.1, 128),
+        is_modern=True,
+    ),
 }
+OWN_PLAN = Plan(12, 10_000_000, batch_size=128)  # for a user's network
+MODELS = tuple(NAMED)
+MODERN_MODELS = tuple(name for name, named in NAMED.items() if named.is_modern)
 
 
-def _require_known(model: str) -> None:
-    if model not in MODELS:
-        raise JaxtagError(f"unknown model {model!r}: choose from {', '.join(MODELS)}")
+def _named(name: str) -> Named:
+    if name not in NAMED:
+        raise JaxtagError(f"unknown model {name!r}: choose from {', '.join(NAMED)}")
+    return NAMED[name]
+
+
+def nearest_name(model: Any) -> str | None:
+    """The name itself; or that of this model, or else of the first of its class; None for a user's network."""
+    if isinstance(model, str):
+        return model
+    models = {name: named.model() for name, named in NAMED.items()}
+    if isinstance(model, jaxtag.bdt.Booster):
+        return "bdt"
+    alike = [name for name, own in models.items() if type(own) is type(model)]
+    return next(
+        (x for x in alike if models[x] == model.clone(classes=2)), alike[0] if alike else None
+    )
 
 
 def default_tagger(
-    model: str,
-    jets: Jets | Spool,
+    model: Any,
+    jets: Any,
     radius: float | None = None,
     *,
-    mirror: Mirror = "eta",
     towers: bool = False,
-) -> Tagger:
-    """An untrained tagger whose images and units follow the jets' radius and pT. It uses types if they have them.
+    types: Any = None,
+    **options: Any,
+) -> jaxtag.Tagger:
+    """Build an untrained tagger whose images and units follow the jets' radius and pT.
 
-    Training mirrors jets at random in η, which leaves their charge alone. ``mirror="both"`` also
-    does so in φ, for labels that are blind to charge. With ``towers``, the newer models read
-    DeepTop's towers at their cells' centres, and then score only jets on that grid.
+    Args:
+        model: One of `MODELS`, or your own Flax module.
+        jets: The training jets, as `Jets` or a `Spool`.
+        radius: The jets' radius. By default it is judged from their constituents.
+        towers: Whether the newer models read DeepTop's towers at their cells' centres. They then score only such jets.
+        types: As for `FromParticles`. By default, the five types are used if the jets have them.
+        **options: ``mirror``, ``inputs``, ``particle_inputs`` and ``jet_inputs``, as for `tagger_for`.
+
+    Returns:
+        The tagger.
+
+    Example:
+        >>> tagger = default_tagger("transformer", train.jets, particle_inputs=["d0", "dz"])
     """
-    _require_known(model)
+    if isinstance(model, str):
+        _named(model)
     if radius is not None and not 0 < radius < 10:
         raise JaxtagError(f"the jet radius must be between 0 and 10, not {radius}")
-    typical = Typical.of(jets, radius)
+    typical = jaxtag.taggers.Typical.of(jets, radius)
     if towers and not typical.towers:
         raise JaxtagError("these jets' constituents are not recognisably towers of DeepTop's grid")
-    return tagger_for(model, typical._replace(towers=towers), mirror)
+    typical = typical._replace(towers=towers, types=typical.types if types is None else types)
+    return tagger_for(model, typical, **options)
 
 
-def tagger_for(model: str, typical: Typical, mirror: Mirror = "eta") -> Tagger:
-    """`default_tagger` for jets that are known in advance."""
-    _require_known(model)
+def tagger_for(
+    model: Any,
+    typical: jaxtag.taggers.Typical,
+    mirror: str | None = None,
+    *,
+    inputs: Any = None,
+    particle_inputs: Sequence[str] = (),
+    jet_inputs: Sequence[str] = (),
+) -> jaxtag.Tagger:
+    """`default_tagger` for jets that are known in advance.
+
+    Args:
+        model: One of `MODELS`, or your own Flax module.
+        typical: What the jets are like.
+        mirror: The augmentation: ``"eta"``; ``"both"``, which is only for labels that are blind to charge;
+            or ``"none"``. The default is ``"eta"``, or ``"none"`` with extra columns, whose sign a mirror may change.
+        inputs: Your own `Inputs`, or one of `MODELS` whose inputs to use. Your own module gets `SetInputs` by default.
+        particle_inputs: The extra columns per particle to read.
+        jet_inputs: Those per jet.
+
+    Returns:
+        An untrained tagger.
+    """
+    columns = {"particle_inputs": particle_inputs, "jet_inputs": jet_inputs}
+    mirror = mirror or ("none" if any(columns.values()) else "eta")
     if mirror not in MIRRORS:
         raise JaxtagError(f"unknown mirror {mirror!r}: choose from {', '.join(MIRRORS)}")
-    pt, radius, types, towers = typical
-    scale = float(f"{pt / PT_UNITS_PER_JET:.2g}")
-    mirrors: dict[str, Any] = {"mirror": mirror != "none", "mirror_phi": mirror == "both"}
-    shared: dict[str, Any] = {"scale": scale, "logarithmic": True, **mirrors}
-    sets = SetInputs(
-        scale=SET_PT_UNIT * scale,
-        angle_scale=radius / 3,
-        types=types,
-        towers=towers,
-        centroid=not towers,
-        **mirrors,
+    inputs = inputs or (model if isinstance(model, str) else nearest_name(model) or "pfn")
+    if isinstance(inputs, str):
+        scale = float(f"{typical.pt / PT_UNITS_PER_JET:.2g}")
+        shared = {
+            "scale": scale,
+            "logarithmic": True,
+            "mirror": mirror != "none",
+            "mirror_phi": mirror == "both",
+        }
+        inputs = _named(inputs).inputs(typical, shared | columns)
+    elif isinstance(inputs, jaxtag.inputs.Inputs):
+        inputs = inputs.changed(
+            **{
+                x: tuple(dict.fromkeys([*getattr(inputs, x), *names]))
+                for x, names in columns.items()
+                if names
+            }
+        )
+    network = _named(model).model() if isinstance(model, str) else model
+    if model == "efn":
+        network = network.clone(jet_inputs=len(inputs.jet_inputs))
+    return jaxtag.Tagger(inputs, network).with_provenance(
+        radius=typical.radius, typical_pt=round(typical.pt, 1)
     )
-    parts: dict[str, Any] = {
-        "convnet": (ImageInputs(zoom=DEEPTOP_RADIUS / radius, **shared), ConvNet()),
-        "fcn": (
-            ParticleImageInputs(half_width=radius, types=types, centroid=True, **shared),
-            FCN((16, 32, 32, 16), momentum=0.9),
-        ),
-        "gru": (
-            SequenceInputs(
-                length=None, angle_scale=radius / 4, types=types, centroid=True, **shared
-            ),
-            GRU(128, 128, dropout=0.0, momentum=0.9),
-        ),
-        "bdt": (FeatureInputs(_features(typical), radius), DEFAULT_BDT),
-        "wide_convnet": (
-            AlignedImageInputs(size=37, half_width=radius, scale=8 * scale, towers=towers),
-            ConvNet(blocks=3, kernels=16),
-        ),
-        "pfn": (sets, PFN()),
-        "efn": (replace(sets, types=False), PFN(energy_flow=True)),
-        "transformer": (sets, Transformer()),
-        "large_transformer": (sets, Transformer(width=128, heads=8, blocks=6)),
-    }
-    return Tagger(*parts[model]).with_provenance(radius=radius, typical_pt=round(pt, 1))
 
 
-def _features(typical: Typical) -> tuple[str, ...]:
-    shapes = tuple(name for name in QUARK_GLUON if typical.types or not name.startswith("n_"))
-    tops = HEPTOPTAGGER if typical.radius >= FAT_RADIUS else ()
-    return (*SOFTDROP, "tau1", "tau4", "n_sd", "z_g", "r_g", *shapes, *tops)
+def default_recipe(model: Any, jets: int) -> jaxtag.training.Recipe:
+    """Choose a recipe, with more epochs for fewer training jets, and larger batches for more.
 
+    Args:
+        model: One of `MODELS`, or a Flax module. Your own gets AdamW, for up to 12 epochs.
+        jets: The number of training jets.
 
-def default_recipe(model: str, jets: int) -> Recipe:
-    """More epochs for fewer training jets, and larger batches for more."""
-    _require_known(model)
-    plan, wanted = PLANS[model], round(PLANS[model].jets_to_see / max(jets, 1))
+    Returns:
+        The recipe.
+    """
+    plan = _named(name).plan if (name := nearest_name(model)) is not None else OWN_PLAN
     batch_size = plan.batch_size * (1 if jets < 100_000 else 2 if jets < 1_000_000 else 4)
     while batch_size > SMALLEST_BATCH and jets < FEWEST_STEPS * batch_size:
         batch_size //= 2
-    return Recipe(
-        epochs=min(max(wanted, FEWEST_EPOCHS), plan.most_epochs),
+    return jaxtag.training.Recipe(
+        epochs=min(max(round(plan.jets_to_see / max(jets, 1)), FEWEST_EPOCHS), plan.most_epochs),
         batch_size=batch_size,
         learning_rate=plan.learning_rate,
         weight_decay=plan.weight_decay,

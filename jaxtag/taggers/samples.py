@@ -1,7 +1,7 @@
 """Making the training and validation jets safe to learn from, and recording what they are."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
@@ -41,7 +41,7 @@ class Sample:
     checksum: int
     """Of the constituents themselves, and so the same on every device."""
     filled_classes: list[Jets]
-    """Some jets of the signal and of the background, none of them empty."""
+    """Some jets of each class, none of them empty."""
 
     @classmethod
     def of(cls, data: Labelled) -> "Sample":
@@ -56,7 +56,8 @@ class Sample:
             keys.append(jet_keys(jets))
             for column in jax.tree.leaves(jets):
                 checksum = zlib.crc32(np.ascontiguousarray(column).data, checksum)
-            pieces.append([JetTable.from_jets(jets[np.isin(rows, x)]) for x in shown])
+            plain = replace(jets, particle_inputs={}, jet_inputs={})
+            pieces.append([JetTable.from_jets(plain[np.isin(rows, x)]) for x in shown])
         classes = [
             typical.spread_over(JetTable.concatenate(x, {}).to_jets(), JETS_TO_JUDGE)
             for x in zip(*pieces, strict=True)
@@ -68,7 +69,7 @@ class Sample:
 
     @property
     def counted(self) -> Bool[np.ndarray, " jets"]:
-        return np.logical_or(*counted_jets(self.data))
+        return np.any(counted_jets(self.data), axis=0)
 
     def leave_out(self, jets: Bool[np.ndarray, " jets"]) -> None:
         self.data = self.data.reweighted(1.0 * ~jets)
@@ -93,7 +94,6 @@ def prepare(
     seen_before: SeenJets | None = None,
 ) -> tuple[Sample, Sample | None, list[str]]:
     """The two samples, with the weights to train with, and remarks on all that was found or changed."""
-    train.loss_weights()  # refuses negative weights before the jets are read
     samples, remarks = {}, []
     for name, data in ("training", train), ("validation", validation):
         if data is not None:
@@ -121,7 +121,10 @@ def _leave_out_empty_jets(sample: Sample, name: str) -> list[str]:
 
 def _compare(training: Sample, validation: Sample | None) -> list[str]:
     """Refuse classes, or validation jets, that are of different kinds; and remark on lesser doubts."""
-    cause = incomparable(*training.filled_classes)
+    names, (first, *others) = training.data.class_names(), training.filled_classes
+    names = names if len(names) == 2 else tuple(f"class {name}" for name in names)
+    pairs = [(jets, first, (name, names[0])) for jets, name in zip(others, names[1:], strict=True)]
+    cause = next(filter(None, (incomparable(*pair) for pair in pairs)), None)
     if validation and not cause:
         domain = training.domain(uses_tower_grid=False)
         found = next(filter(None, map(domain.mismatch, validation.filled_classes)), None)
@@ -132,7 +135,7 @@ def _compare(training: Sample, validation: Sample | None) -> list[str]:
         )
     causes = filter(None, (why_not_jets(x[:ROWS_TO_JUDGE]) for x in training.filled_classes))
     remarks = [f"The training rows do not look like jets: {x}." for x in causes][:1]
-    return remarks + suspicious(*training.filled_classes)
+    return remarks + list(dict.fromkeys(x for pair in pairs for x in suspicious(*pair)))
 
 
 def _leave_out_training_jets(
@@ -176,7 +179,7 @@ def _balance(training: Sample, validation: Sample | None) -> list[str]:
         counted - training.counted.sum(),
     )
     return [
-        f"Signal and background differ: {before}.",
+        f"{'Signal and background' if len(training.filled_classes) == 2 else 'Some classes'} differ: {before}.",
         f"Weights balance them in pT and η, which leaves an AUC of {after.auc}; {NO_BALANCE} turns that off.",
         *["WARNING: that is still a clear difference, which the tagger can learn."]
         * after.is_significant(),

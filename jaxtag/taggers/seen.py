@@ -79,5 +79,5 @@ class SeenJets(NamedTuple):
 
 def enough_are_fresh(labels: Int[np.ndarray, " jets"], fresh: Bool[np.ndarray, " jets"]) -> bool:
     """Whether the jets that no training has seen can stand in for all."""
-    classes = (fresh[labels == label] for label in (0, 1))
+    classes = (fresh[labels == label] for label in np.unique(labels))
     return all(x.sum() >= max(FEWEST_FRESH_JETS, LEAST_FRESH_SHARE * len(x)) for x in classes)

@@ -1,343 +1,332 @@
 """`Tagger`: inputs, a model and its weights. One interface for networks and BDTs."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
 import numpy as np
-from flax.traverse_util import flatten_dict
-from jaxtyping import Float
 
-from jaxtag import __version__, training
-from jaxtag._utils.errors import BadJetError, JaxtagError, counting_jets_from
+from jaxtag._ops.lowering import lowerings
+from jaxtag._utils.errors import BadJetError, JaxtagError, counting_jets_from, users_code
 from jaxtag._utils.files import PathLike
 from jaxtag._utils.progress import Report, silent
-from jaxtag._utils.writing import atomic_path
-from jaxtag.bdt import Booster, GradientBoosting, XGBoost
-from jaxtag.bdt.forest import Rows
-from jaxtag.data.labelled import Labelled, in_blocks
+from jaxtag._utils.settings import name_of_code
+from jaxtag.bdt import Booster
+from jaxtag.bdt.forest import forest_logits
+from jaxtag.data.labelled import TWO_CLASSES, Labelled, in_blocks
 from jaxtag.data.spool import Spool
-from jaxtag.devices import is_first_process
-from jaxtag.inputs import (
-    AlignedImageInputs,
-    FeatureInputs,
-    ImageInputs,
-    Inputs,
-    ParticleImageInputs,
-    SequenceInputs,
-    SetInputs,
-)
+from jaxtag.inputs import Inputs
 from jaxtag.inputs.base import Counts
 from jaxtag.jets.container import Jets, is_traced
-from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer, variables
+from jaxtag.models import PFN, variables
 from jaxtag.taggers import file
 from jaxtag.taggers.domain import Domain, DomainCheck
-from jaxtag.taggers.examples import examples_of
-from jaxtag.taggers.samples import Sample, prepare
+from jaxtag.taggers.fitting import Training
 from jaxtag.taggers.seen import SeenJets
+from jaxtag.taggers.trial_jets import trial_jets
+from jaxtag.training.history import Callback
+from jaxtag.training.network import Network, training_flag
+from jaxtag.training.prediction import predict, probabilities
+from jaxtag.training.recipe import Recipe
 
-READS: dict[type, tuple[type, ...]] = {
-    ConvNet: (ImageInputs, AlignedImageInputs),
-    FCN: (ParticleImageInputs,),
-    GRU: (SequenceInputs,),
-    PFN: (SetInputs,),
-    Transformer: (SetInputs,),
-    GradientBoosting: (FeatureInputs,),
-    XGBoost: (FeatureInputs,),
+# The built-in networks rely on the order and the meaning of these inputs' features.
+READS = {
+    "convnet": ("images", "aligned_images"),
+    "fcn": ("particle_images",),
+    "gru": ("sequences",),
+    "pfn": ("sets",),
+    "transformer": ("sets",),
+    "gradient_boosting": ("features",),
+    "xgboost": ("features",),
 }
-
-
-CONSTANT = 1e-6  # the range of scores that rounding alone gives
-FEWEST_TO_JUDGE = 10
-
-Scores = Float[np.ndarray, " jets"]
-
-
-class ConstantScoresError(JaxtagError):
-    """A training gave a tagger that scores all jets alike."""
+FINGERPRINT_TOLERANCE = 2e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Tagger:
-    """An untrained tagger is its inputs and model; `fit` returns a trained one."""
+    """Inputs, a model and its weights. Build one from the first two, and `fit` returns it trained.
+
+    Attributes:
+        inputs: What the model gets of the jets: one of `jaxtag.inputs`, or your own subclass of `Inputs`.
+        model: A BDT of `jaxtag.bdt`, or any Flax Linen module with ``__call__(self, x, training=False)``
+            that returns (jets, classes) logits. If it has a field ``classes``, training sets that.
+        weights: The trained parameters or trees; None before training.
+        provenance: How it was trained, as JSON values.
+        domain: What the jets of its latest training were like.
+        seen_jets: The keys of the jets that it was trained or chosen on.
+        classes: The names of the classes, in the order of their labels.
+
+    Example:
+        >>> tagger = Tagger(SetInputs(types=False), Transformer()).fit(train, validation)
+        >>> scores = tagger.score(jets)
+    """
 
     inputs: Inputs
     model: Any
     weights: Any = field(default=None, repr=False)
     provenance: dict[str, Any] = field(default_factory=dict, repr=False)
     domain: Domain = field(default=Domain(), repr=False)
-    """What the jets of its latest training were like."""
     seen_jets: SeenJets | None = field(default=None, repr=False)
-    """The jets that it was trained or chosen on."""
+    classes: tuple[str, ...] = field(default=TWO_CLASSES, repr=False)
 
     def __post_init__(self) -> None:
-        if type(self.model) not in READS:
+        if not isinstance(self.inputs, Inputs):
             raise JaxtagError(
-                f"a tagger's model is one of {', '.join(kind.__name__ for kind in READS)}"
+                f"a tagger's inputs are an instance of jaxtag.inputs.Inputs, such as SetInputs(), not {self.inputs!r}"
             )
-        if not isinstance(self.inputs, needed := READS[type(self.model)]):
-            names = " or ".join(kind.__name__ for kind in needed)
+        if not isinstance(self.model, nn.Module | Booster):
+            raise JaxtagError(
+                f"a tagger's model is an instance of a Flax Linen module or a BDT, such as PFN(), not {self.model!r}"
+            )
+        if isinstance(self.model, nn.Module):
+            training_flag(self.model)
+        model, inputs = (file.KINDS.get(type(part)) for part in (self.model, self.inputs))
+        if model and inputs and inputs not in READS[model]:
+            names = " or ".join(file.PARTS[kind].__name__ for kind in READS[model])
             raise JaxtagError(f"{type(self.model).__name__} needs {names}")
-        if (
-            isinstance(self.inputs, SequenceInputs)
-            and self.model.output == "sequence"
-            and not self.inputs.length
-        ):
-            raise JaxtagError("a GRU with output='sequence' needs SequenceInputs of a fixed length")
+        if isinstance(self.model, PFN) and self.model.energy_flow:
+            unread = len(self.inputs.jet_inputs) != self.model.jet_inputs
+            if self.inputs.particle_inputs or unread:
+                raise JaxtagError(
+                    "an energy flow network reads no particle inputs, which would spoil its infrared safety; "
+                    "and for N jet inputs it needs PFN(energy_flow=True, jet_inputs=N)"
+                )
 
     def fit(
-        self,
-        train: Labelled,
-        validation: Labelled | None = None,
-        *,
-        recipe: training.Recipe = training.Recipe(),
-        seed: int = 0,
-        balance: bool = True,
-        any_jets: bool = False,
-        checkpoint: PathLike | None = None,
-        report: Report = silent,
+        self, train: Labelled, validation: Labelled | None = None, *, seed: int = 0, **options: Any
     ) -> "Tagger":
-        """Train, with both classes weighing the same. A trained tagger goes on from its weights; a BDT adds trees.
+        """Train, with every class weighing the same.
 
-        With ``balance``, classes that differ significantly in pT or η are weighted to be alike in
-        them. That, and any jets that are left out, is printed and kept under ``remarks`` in the
-        provenance. Classes of different kinds of jet are refused, unless ``any_jets``.
+        A trained network is fine-tuned from its weights, with a new output layer if the number of classes
+        changes. A trained BDT adds trees. What is found in the jets is printed, and kept under
+        ``remarks`` in the provenance.
 
-        Only networks need ``validation``, to choose the epoch, and use ``recipe`` and
-        ``checkpoint``.
+        Args:
+            train: The training jets, with any number of classes.
+            validation: The jets on which a network's best epoch is chosen. A BDT can do without.
+            seed: That of the starting weights, the order of the jets, and dropout.
+            **options: ``recipe``, ``balance``, ``any_jets``, ``checkpoint``, ``callback`` and ``report``,
+                as for `fit_seeds`.
+
+        Returns:
+            The trained tagger. This one is unchanged.
         """
-        return self.fit_seeds(
-            train,
-            validation,
-            recipe=recipe,
-            seeds=[seed],
-            balance=balance,
-            any_jets=any_jets,
-            checkpoint=checkpoint,
-            report=report,
-        )[0]
+        return self.fit_seeds(train, validation, seeds=[seed], **options)[0]
 
     def fit_seeds(
         self,
         train: Labelled,
         validation: Labelled | None = None,
         *,
-        recipe: training.Recipe = training.Recipe(),
+        recipe: Recipe = Recipe(),
         seeds: Sequence[int],
         balance: bool = True,
         any_jets: bool = False,
         checkpoint: PathLike | None = None,
+        callback: Callback | None = None,
         report: Report = silent,
     ) -> list["Tagger"]:
-        """`fit` for each seed. Networks share their inputs and one compiled program."""
-        started, is_bdt = monotonic(), isinstance(self.model, Booster)
-        if is_bdt:
-            self.model.require_library()
-        elif validation is None:
-            raise JaxtagError("a network needs validation jets, to choose its best epoch")
-        earlier = None if self.weights is None else self.seen_jets
-        sample, held_out, remarks = prepare(
-            train, validation, balance=balance, any_jets=any_jets, seen_before=earlier
+        """`fit` for several seeds. Networks share their inputs and one compiled program.
+
+        Args:
+            train: The training jets.
+            validation: The jets on which a network's best epoch is chosen.
+            recipe: A network's loss, optimiser and number of epochs.
+            seeds: One for each tagger.
+            balance: Whether classes that differ significantly in pT or η are weighted to be alike in them.
+            any_jets: Whether to accept classes of different kinds of jet.
+            checkpoint: A file from which a network's stopped training resumes, to the same result.
+            callback: Called with a `jaxtag.training.Epoch` after each epoch.
+            report: Called with the work done, the work in all, and a note, for a progress bar.
+
+        Returns:
+            A trained tagger for each seed.
+        """
+        path = Path(checkpoint).expanduser() if checkpoint else None
+        training = Training(
+            recipe, seeds, balance, any_jets, path, report, callback or (lambda _: None)
         )
-        for remark in remarks:
-            print(remark, flush=True)
-        # The validation jets choose a network's epoch, and the best of several seeds.
-        chooses = not is_bdt or len(seeds) > 1
-        seen = SeenJets.of(sample.keys, held_out.keys if held_out and chooses else None, earlier)
-        domain = sample.domain(uses_tower_grid=self.inputs.uses_tower_grid)
-        base = replace(self, provenance=self._starting_provenance(), domain=domain, seen_jets=seen)
-        base = base.with_provenance(jaxtag=__version__, train_jets=len(train.jets), remarks=remarks)
+        return training.run(self, train, validation)
 
-        if is_bdt:
-            taggers = base._grow_trees(sample, held_out, seeds, report)
-        else:
-            assert held_out is not None
-            path = Path(checkpoint) if checkpoint else None
-            taggers = base._train_networks(sample, held_out, recipe, seeds, path, report)
-        seconds = round((monotonic() - started) / len(seeds), 1)
-        taggers = [x.with_provenance(seconds=seconds) for x in taggers]
-        return [x._validated(held_out.data) for x in taggers] if held_out else taggers
+    def score(self, jets: Any, *, any_jets: bool = False) -> Any:
+        """Give each jet's class probabilities. It is a pure function under ``jit``, ``vmap`` and ``grad``.
 
-    def _starting_provenance(self) -> dict[str, Any]:
-        """For a new training. That of a trained tagger moves to ``earlier_trainings``."""
-        if self.weights is None:
-            return self.provenance
-        latest = dict(self.provenance)
-        history = [*latest.pop("earlier_trainings", ()), latest]
-        return {"earlier_trainings": history, "all_jets_on_record": self.has_all_jets_on_record}
+        Outside those, jets of other units, radius or constituents than the training jets are refused,
+        and a warning counts any outside the trained pT. Inside them nothing is checked.
+
+        Args:
+            jets: `Jets`, in a batch or alone; an awkward array of constituents; or a `Spool`.
+            any_jets: Whether to skip those checks.
+
+        Returns:
+            For two classes, the signal probability, as (jets,). For more, (jets, classes). An empty jet gets NaN.
+
+        Example:
+            >>> slopes = jax.grad(lambda pt: tagger.score(replace(jets, pt=pt)).sum())(jets.pt)
+        """
+        self.require_weights()
+        if not isinstance(jets, Jets | Spool):
+            if not type(jets).__module__.startswith(("awkward", "vector", "coffea")):
+                raise JaxtagError(
+                    f"expected Jets, not {type(jets).__name__}: see Jets.from_pt_eta_phi"
+                )
+            jets = Jets.from_awkward(jets)
+        if is_traced(jets):
+            return self.score(jets[None])[0] if jets.pt.ndim == 1 else self._traced_scores(jets)
+        check = None if any_jets else DomainCheck(self.domain)
+        with (
+            jax.core.eval_context()
+        ):  # known jets are scored at once, also where the caller is being traced
+            scores, unseen = self.score_and_count(jets, check)
+        if check and (remark := check.remark()):
+            warnings.warn(remark, stacklevel=2)
+        if self.inputs.length and not any_jets and unseen.any():
+            warnings.warn(
+                f"{unseen.sum():,} constituents lie past the tagger's {self.inputs.length} slots",
+                stacklevel=2,
+            )
+        return scores
+
+    def _traced_scores(self, jets: Jets) -> jax.Array:
+        scores = probabilities(self._logits(self.inputs.encode(jets)))
+        return jnp.where(
+            jnp.expand_dims((jets.pt != 0).any(axis=1), range(1, scores.ndim)), scores, jnp.nan
+        )
+
+    def _logits(self, encoded: Any) -> Any:
+        if isinstance(self.model, Booster):
+            return forest_logits(self.weights, self.inputs.expand(encoded))
+        network = Network(self.model, self.inputs)
+        return (
+            network.logits(self.weights, encoded)
+            if is_traced(encoded)
+            else predict(network, self.weights, encoded)
+        )
+
+    def score_and_count(
+        self, jets: Jets | Spool, check: DomainCheck | None = None
+    ) -> tuple[np.ndarray, Counts]:
+        """`score` on the host, with a count of what the model does not see.
+
+        Args:
+            jets: The jets.
+            check: If given, it compares them with the training jets.
+
+        Returns:
+            The scores, and how many of each jet's constituents lie outside the model's input.
+        """
+        self.require_weights()
+        if isinstance(jets, Jets) and jets.pt.ndim == 1:
+            scores, unseen = self.score_and_count(jets[None], check)
+            return scores.squeeze(0), unseen.squeeze(0)
+        blocks: list[tuple[np.ndarray, Counts]] = []
+        for block, encoded, unseen in self.encoded_blocks(jets):
+            if check:
+                check(block)
+            logits, filled = np.asarray(self._logits(encoded)), np.any(block.pt, axis=1)
+            if (failed := ~np.isfinite(logits.max(axis=1)) & filled).any():
+                jet = sum(len(x) for x, _ in blocks) + int(failed.argmax())
+                raise BadJetError(
+                    jet,
+                    "its score is NaN: it is far from the training jets, or the weights are unsound",
+                )
+            blocks.append((probabilities(np.where(filled[:, None], logits, np.nan)), unseen))
+        scores, unseen = map(np.concatenate, zip(*blocks, strict=True))
+        return scores, unseen
+
+    def encoded_blocks(self, jets: Jets | Spool) -> Iterator[tuple[Jets, Any, Counts]]:
+        """Yield the ``jets`` a block at a time, each with what `Inputs.encode_and_count` gives."""
+        for rows, block in in_blocks(jets):
+            with counting_jets_from(int(rows[:1].sum())):
+                encoded, unseen = self.inputs.encode_and_count(block)
+            yield block, encoded, unseen
+
+    def score_columns(self, scores: np.ndarray, name: str = "score") -> dict[str, np.ndarray]:
+        """Return ``scores`` as a table's columns: ``name`` for two classes, and ``name_CLASS`` for more."""
+        if scores.ndim == 1:
+            return {name: scores}
+        return {f"{name}_{label}": x for label, x in zip(self.classes, scores.T, strict=True)}
+
+    def save(self, path: PathLike) -> None:
+        """Write the tagger to ``path``, as one file without pickle. Your own code is not in it."""
+        self.require_weights()
+        file.write(path, self, self._fingerprint().tolist() if file.has_own_code(self) else None)
+
+    @classmethod
+    def load(
+        cls,
+        path: PathLike,
+        *,
+        model: Any = None,
+        inputs: Any = None,
+        observables: Sequence[Callable[..., Any]] = (),
+    ) -> "Tagger":
+        """Read what `save` wrote, in this release or an earlier one. A file never causes an import.
+
+        Args:
+            path: The tagger's file.
+            model: Your own Flax module, if the tagger has one. A class is built with the stored settings.
+            inputs: Likewise, your own `Inputs`.
+            observables: Any functions of your own among its `FeatureInputs`.
+
+        Returns:
+            The trained tagger. Code that does not give the scores that it gave in training is refused.
+        """
+        fields, expected = file.read(path, {"model": model, "inputs": inputs}, observables)
+        tagger = cls(**fields)
+        if expected is not None:
+            code = f"{name_of_code(tagger.model)} on {name_of_code(tagger.inputs)}"
+            with users_code(f"{code}, with the weights of {path},"):
+                found, expected = tagger._fingerprint(), np.array(expected, float)
+            tolerance = FINGERPRINT_TOLERANCE * (1 + np.abs(np.nan_to_num(expected)))
+            if found.shape != expected.shape or (np.abs(found - expected) > tolerance).any():
+                raise JaxtagError(
+                    f"{code} is not the code that {path} was trained with: it gives other scores"
+                )
+        return tagger
+
+    def _fingerprint(self) -> np.ndarray:
+        """The logits of a few made-up jets."""
+        encoded = self.inputs.encode(trial_jets(self.inputs, self.domain))
+        if isinstance(self.model, Booster):
+            return np.asarray(self._logits(encoded), float)
+        with lowerings(False):  # which is quicker for so few
+            logits = jax.jit(
+                lambda x: self._logits(x), compiler_options={"xla_backend_optimization_level": 0}
+            )
+            return np.asarray(logits(encoded), float)
+
+    def with_inputs(self, **changes: Any) -> "Tagger":
+        """Return an untrained tagger of the same model, with ``changes`` to the settings of its inputs."""
+        inputs: Any = self.inputs
+        return Tagger(replace(inputs, **changes), self.model)
+
+    def with_provenance(self, **facts: Any) -> "Tagger":
+        """Return the same tagger, with more ``facts`` on record. They must be JSON values."""
+        return replace(self, provenance=self.provenance | facts)
 
     @property
     def has_all_jets_on_record(self) -> bool:
         """False if `seen_jets` lacks a training, as it does any by jaxtag 0.3.0 or earlier."""
         return self.seen_jets is not None and self.provenance.get("all_jets_on_record", True)
 
-    def _grow_trees(
-        self, train: Sample, validation: Sample | None, seeds: Sequence[int], report: Report
-    ) -> list["Tagger"]:
-        rows = self._rows(train.data)
-        judge = None
-        if self.weights is not None and validation:
-            judge = self._rows(validation.data.without_negative_weights("absolute"))
-        taggers = []
-        for seed in seeds:
-            forest, record = self.model.fit(rows, start=self.weights, seed=seed, report=report)
-            if judge and self.model.loss(forest, judge) >= self.model.loss(self.weights, judge):
-                print(
-                    "The new trees do not lower the validation loss, so the starting ones are kept."
-                )
-                forest = self.weights
-            taggers.append(replace(self, weights=forest).with_provenance(seed=seed, **record))
-        return taggers
-
-    def _rows(self, data: Labelled) -> Rows:
-        table = np.concatenate([encoded for _, encoded, _ in self._encoded(data.jets)])
-        return Rows(table, np.asarray(data.labels, np.int32), data.loss_weights(), data.events)
-
-    def _train_networks(
-        self,
-        train: Sample,
-        validation: Sample,
-        recipe: training.Recipe,
-        seeds: Sequence[int],
-        checkpoint: Path | None,
-        report: Report,
-    ) -> list["Tagger"]:
-        (examples, unseen), (held_out, _) = (
-            examples_of(self.inputs, x.data, recipe.batch_size, seeds[0])
-            for x in (train, validation)
-        )
-
-        def trained(seed: int, fit: training.Fit) -> "Tagger":
-            losses = {
-                name: x for name, x in fit._asdict().items() if name != "weights" and x is not None
-            }
-            return replace(self, weights=fit.weights).with_provenance(
-                seed=seed, recipe=asdict(recipe), constituents_not_seen=int(unseen.sum()), **losses
-            )
-
-        try:
-            fits = training.fit(
-                self.model,
-                recipe,
-                examples,
-                held_out,
-                expander=self.inputs,
-                seeds=seeds,
-                start=self.weights,
-                checkpoint=checkpoint,
-                identity=(train.checksum, validation.checksum),
-                report=report,
-            )
-        except training.DivergedError as error:
-            if not (checkpoint and error.fits and is_first_process()):
-                raise
-            seed, best = min(
-                zip(seeds, error.fits, strict=True), key=lambda x: min(x[1].validation_loss)
-            )
-            with atomic_path(path := checkpoint.with_suffix(".best"), keep_earlier=True) as new:
-                trained(seed, best).save(new)
-            error.args = (f"{error}. The best weights are the tagger {path}",)
-            raise
-        for fit in fits:
-            if fit.starting_loss is not None and fit.starting_loss <= min(fit.validation_loss):
-                print("No epoch lowered the validation loss, so the starting weights are kept.")
-        return list(map(trained, seeds, fits))
-
-    def _validated(self, validation: Labelled) -> "Tagger":
-        """With its AUC on record, if it tells jets apart at all."""
-        scores, _ = self.score_and_count(validation.jets)
-        known = scores[~np.isnan(scores)]
-        if len(known) >= FEWEST_TO_JUDGE and np.ptp(known) < CONSTANT:
-            raise ConstantScoresError(
-                f"the training failed: all {len(known):,} validation jets get the score {known[0]:.3g}. "
-                "Lower the learning rate, or train on more jets"
-            )
-        return self.with_provenance(**validation.roc(scores).auc().numbers("validation_auc"))
-
-    def with_inputs(self, **changes: Any) -> "Tagger":
-        return Tagger(replace(self.inputs, **changes), self.model)
-
-    def with_provenance(self, **facts: Any) -> "Tagger":
-        """The same tagger, with more JSON values on record."""
-        return replace(self, provenance=self.provenance | facts)
-
-    def _encoded(self, jets: Jets | Spool) -> Iterator[tuple[Jets, Any, Counts]]:
-        for rows, block in in_blocks(jets):
-            with counting_jets_from(int(rows[:1].sum())):
-                encoded, unseen = self.inputs.encode_and_count(block)
-            yield block, encoded, unseen
-
-    def score(self, jets: Jets | Spool, *, any_jets: bool = False) -> Scores:
-        """Each jet's signal probability, in order; NaN for a jet without constituents.
-
-        Jets of other units, another radius or another kind of constituent than the training jets
-        are refused, and a warning counts those outside the trained pT. ``any_jets`` skips both.
-        """
-        check = None if any_jets else DomainCheck(self.domain)
-        scores, _ = self.score_and_count(jets, check)
-        if check and (remark := check.remark()):
-            warnings.warn(remark, stacklevel=2)
-        return scores
-
-    def score_and_count(
-        self, jets: Jets | Spool, check: DomainCheck | None = None
-    ) -> tuple[Scores, Counts]:
-        """The scores, and how many of each jet's constituents the model does not see.
-
-        The jets are compared with the training jets only if a ``check`` is given.
-        """
-        self.require_weights()
-        if is_traced(jets):
-            raise JaxtagError(
-                "Tagger.score works outside jit; inside, apply tagger.model to its inputs"
-            )
-        if isinstance(jets, Jets) and jets.pt.ndim == 1:
-            scores, unseen = self.score_and_count(jets[None], check)
-            return scores.squeeze(0), unseen.squeeze(0)
-        blocks: list[tuple[Scores, Counts]] = []
-        for block, encoded, unseen in self._encoded(jets):
-            if check:
-                check(block)
-            scores, filled = self._predict(encoded), np.any(block.pt, axis=1)
-            if (failed := np.isnan(scores) & filled).any():
-                jet = sum(len(x) for x, _ in blocks) + int(failed.argmax())
-                raise BadJetError(
-                    jet,
-                    "its score is NaN: it is far from the training jets, or the weights are unsound",
-                )
-            blocks.append((np.where(filled, scores, np.nan), unseen))
-        scores, unseen = map(np.concatenate, zip(*blocks, strict=True))
-        return scores, unseen
-
-    def _predict(self, encoded: Any) -> Scores:
-        if isinstance(self.model, Booster):
-            return self.model.predict(self.weights, encoded)
-        return training.predict(self.model, self.weights, encoded, self.inputs)
-
-    def save(self, path: PathLike) -> None:
-        """Write one file, without pickle, that holds all that scoring needs."""
-        self.require_weights()
-        file.write(path, self)
-
-    @classmethod
-    def load(cls, path: PathLike) -> "Tagger":
-        """Read what `save` wrote, in this release or an earlier one."""
-        return cls(**file.read(path))
-
     def describe(self) -> dict[str, Any]:
-        """Everything but the weights, as JSON values."""
+        """Return everything but the weights, as JSON values."""
         return file.describe(self)
 
     def parameter_count(self) -> int:
-        """How many numbers training has set: a network's parameters, or a BDT's cuts and leaves."""
+        """Return how many numbers training has set: a network's parameters, or a BDT's cuts and leaves."""
         self.require_weights()
         if isinstance(self.model, Booster):
             return int(np.count_nonzero(self.weights["value"]))
-        return sum(x.size for x in flatten_dict(variables(self.weights)["params"]).values())
+        return sum(x.size for x in jax.tree.leaves(variables(self.weights)["params"]))
 
     def require_weights(self) -> None:
+        """Refuse a tagger that is not trained."""
         if self.weights is None:
             raise JaxtagError("this tagger is not trained: use the one that fit returns")

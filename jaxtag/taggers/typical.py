@@ -10,7 +10,7 @@ from jaxtag.data.plausibility import apparent_radius, remark_on_radius, typical_
 from jaxtag.data.spool import Spool
 from jaxtag.images import ETA_STEP, PHI_STEP
 from jaxtag.images.pixels import PHI_CELLS
-from jaxtag.inputs.particles import has_only_charges
+from jaxtag.inputs.particles import Types, has_only_charges
 from jaxtag.jets import Jets
 from jaxtag.jets.kinematics import host_distances
 from jaxtag.jets.particle_types import charge_sign
@@ -31,19 +31,17 @@ class Typical(NamedTuple):
     pt: float
     """The median of the scalar sums."""
     radius: float
-    types: bool | Literal["charge"] = False
+    types: Types = False
     towers: bool = False
     """Whether the constituents are towers of DeepTop's grid."""
 
     @classmethod
     def of(cls, jets: Jets | Spool, radius: float | None = None) -> "Typical":
         """Judged from jets all over the sample, but for a ``radius`` that is given."""
-        if isinstance(jets, Spool):
-            jets = next(jets.blocks(JETS_TO_JUDGE, seed=(0,)))[1]
         jets = spread_over(jets, JETS_TO_JUDGE)
         if not len(jets):
             raise JaxtagError("the jets have no constituents")
-        types: bool | Literal["charge"] = "charge" if has_only_charges(jets) else has_types(jets)
+        types: Types = "charge" if has_only_charges(jets) else has_types(jets)
         if radius is None:
             if cause := why_not_jets(jets):
                 raise JaxtagError(
@@ -55,8 +53,10 @@ class Typical(NamedTuple):
         return cls(typical_pt(jets), float(radius), types, are_on_the_grid(jets))
 
 
-def spread_over(jets: Jets, most: int) -> Jets:
+def spread_over(jets: Jets | Spool, most: int) -> Jets:
     """At most so many jets from all over the sample, on the host and without the empty ones."""
+    if isinstance(jets, Spool):
+        jets = next(jets.blocks(most, seed=(0,)))[1]
     jets = jax.tree.map(np.asarray, jets[:: max(-(-len(jets) // most), 1)])
     return jets[np.any(jets.pt, axis=1)]
 

@@ -1,19 +1,16 @@
-"""The training loop that every network shares."""
+"""Recipes, callbacks, and the training loop that every network shares."""
 
 from jaxtag.training.checkpoint import discard_finished
-from jaxtag.training.epoch import Examples
-from jaxtag.training.loop import DivergedError, Fit, Stream, fit
+from jaxtag.training.history import CsvLog, Epoch, TensorBoardLog
+from jaxtag.training.loop import DivergedError
 from jaxtag.training.recipe import PAPER_RECIPE, Recipe
-from jaxtag.training.scoring import predict
 
 __all__ = [
     "PAPER_RECIPE",
+    "CsvLog",
     "DivergedError",
-    "Examples",
-    "Fit",
+    "Epoch",
     "Recipe",
-    "Stream",
+    "TensorBoardLog",
     "discard_finished",
-    "fit",
-    "predict",
 ]

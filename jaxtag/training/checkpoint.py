@@ -11,11 +11,12 @@ from jaxtag._utils.errors import JaxtagError
 from jaxtag._utils.writing import set_aside
 from jaxtag.data.tensors import Arrays, read_tensors, write_tensors
 from jaxtag.devices import is_first_process
+from jaxtag.training.history import Epoch
 
-FORMAT = ("checkpoint", 3)
+FORMAT = ("checkpoint", 4)
 WEIGHT_TOLERANCE = 1e-3
-Losses = Float[np.ndarray, "epochs 2 seeds"]
-"""By epoch; for training and validation; by seed."""
+History = list[list[Epoch]]
+"""By seed, and then by epoch."""
 
 
 class Job(NamedTuple):
@@ -50,34 +51,35 @@ class Checkpoint:
         arrays, saved = read_tensors(self.path, *FORMAT)
         return arrays, saved, self.job.matches(Job(saved["job"], saved.get("weights", [])))
 
-    def resume(self, like: Any) -> tuple[Any, Losses] | None:
-        """The arrays, in the form of ``like``, and the losses so far; None if there is nothing to go on from."""
+    def resume(self, like: Any) -> tuple[Any, History] | None:
+        """The arrays, in the form of ``like``, and the epochs so far; None if there is nothing to go on from."""
         if not self.path.exists():
             return None
         arrays, saved, is_own = self._stored()
         if is_own:
             leaves = [np.array(arrays[str(index)]) for index in range(len(arrays))]
-            return jax.tree.unflatten(jax.tree.structure(like), leaves), np.array(saved["losses"])
+            history = [[Epoch(*numbers) for numbers in epochs] for epochs in saved["history"]]
+            return jax.tree.unflatten(jax.tree.structure(like), leaves), history
         if not saved.get("ended"):
             raise JaxtagError(
                 f"{self.path} is from training with other settings or jets: delete it to start afresh"
             )
         return None
 
-    def save(self, tree: Any, losses: Losses, *, finished: bool) -> None:
+    def save(self, tree: Any, history: History, *, finished: bool) -> None:
         if not is_first_process():
             return
         if self.path.exists():
             _, saved, is_own = self._stored()
             if not (is_own or saved.get("ended")):
                 print(
-                    f"Another training has taken {self.path}, so epoch {len(losses)} has no checkpoint"
+                    f"Another training has taken {self.path}, so epoch {max(map(len, history))} has no checkpoint"
                 )
                 return
             if not is_own:
                 set_aside(self.path)
         arrays = {str(index): leaf for index, leaf in enumerate(jax.tree.leaves(tree))}
-        record = {"job": self.job.settings, "weights": self.job.weights, "losses": losses.tolist()}
+        record = {"job": self.job.settings, "weights": self.job.weights, "history": history}
         write_tensors(self.path, *FORMAT, arrays, record | {"ended": "finished" * finished})
 
     def mark_diverged(self) -> None:
@@ -89,6 +91,10 @@ class Checkpoint:
 
 
 def discard_finished(checkpoint: Path) -> None:
-    """Once a training's taggers are saved. That of another run, still under way, is left alone."""
+    """Delete a checkpoint once its training's taggers are saved.
+
+    Args:
+        checkpoint: The file. That of another run, still under way, is left alone.
+    """
     if checkpoint.exists() and read_tensors(checkpoint, *FORMAT)[1].get("ended") == "finished":
         checkpoint.unlink(missing_ok=True)

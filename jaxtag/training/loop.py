@@ -1,11 +1,13 @@
 """Training a network from start to end, with a checkpoint after each epoch."""
 
+import json
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from time import monotonic
 from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import numpy as np
 from jax.sharding import Mesh
@@ -13,19 +15,19 @@ from jaxtyping import Float, Int
 
 from jaxtag._utils.errors import JaxtagError
 from jaxtag._utils.progress import Report, silent
+from jaxtag._utils.settings import as_json, settings_of
 from jaxtag.devices import is_first_process
+from jaxtag.metrics import mean_auc
+from jaxtag.models.weights import Weights
 from jaxtag.training.checkpoint import Checkpoint, Job, discard_finished, weight_signature
-from jaxtag.training.epoch import (
-    Examples,
-    Expander,
-    Learner,
-    Weights,
-    initial_state,
-    loss_on,
-    train_on,
-)
+from jaxtag.training.checks import check_network, usable_start
+from jaxtag.training.epoch import Examples, Learner, State, initial_state, train_on
+from jaxtag.training.history import Callback, Epoch
+from jaxtag.training.network import Network
+from jaxtag.training.prediction import predict, probabilities
 from jaxtag.training.recipe import Recipe
-from jaxtag.training.sharding import all_devices, replicate
+from jaxtag.training.sharding import all_devices, between_processes, replicate
+from jaxtag.training.size_groups import group_widths
 
 # As multiples of the loss by chance: a training loss that has blown up, and a validation loss that shows learning.
 BLOWN_UP, LEARNED = 3.0, 0.99
@@ -37,19 +39,31 @@ class Stream(NamedTuple):
     blocks: Callable[[int | None], Iterator[Examples]]
     """All of them, in the order of an epoch or in their own. All blocks but the last are whole batches."""
     first: Examples
-    """The first jet."""
+    """Some of the jets, padded as in every block."""
     labels: Int[np.ndarray, " jets"]
     weights: Float[np.ndarray, " jets"] | None
 
 
 class Fit(NamedTuple):
-    """The weights of the lowest validation loss, and the losses after each epoch."""
+    """The weights of the lowest validation loss, and the numbers of each epoch."""
 
     weights: Weights
-    train_loss: list[float]
-    validation_loss: list[float]
-    starting_loss: float | None = None
+    epochs: list[Epoch]
+    starting_loss: float = np.inf
     """The validation loss of the weights that the training went on from, if any."""
+
+    @property
+    def train_loss(self) -> list[float]:
+        return [x.train_loss for x in self.epochs]
+
+    @property
+    def validation_loss(self) -> list[float]:
+        return [x.validation_loss for x in self.epochs]
+
+    @property
+    def best_epoch(self) -> int:
+        """The starting weights count as epoch 0."""
+        return int(np.argmin([self.starting_loss, *self.validation_loss]))
 
 
 class DivergedError(JaxtagError):
@@ -61,17 +75,18 @@ class DivergedError(JaxtagError):
 
 
 def fit(
-    model: nn.Module,
+    network: Network,
     recipe: Recipe,
     train: Examples | Stream,
     validation: Examples | Stream,
     *,
-    expander: Expander | None = None,
+    classes: int = 2,
     seeds: Sequence[int] = (0,),
     start: Weights | None = None,
     checkpoint: Path | None = None,
     identity: Any = None,
     report: Report = silent,
+    callback: Callback = lambda _: None,
 ) -> list[Fit]:
     """Train a network for each seed, on all devices.
 
@@ -80,104 +95,142 @@ def fit(
     ``identity``, such as a checksum of the jets that they are made from, or else by their own checksum.
     """
     for data in (train, validation):
-        _require_targets(data)
+        _require_targets(data, classes)
+    mesh, jets = all_devices(), len(train.labels)
+    some = train.first if isinstance(train, Stream) else train
+    one_jet = jax.tree.map(lambda x: x[:1].copy(), some.inputs)
+    learner = Learner(network, recipe, 1, mesh)  # samples of any size share the first program
+    shapes = check_network(learner, one_jet, classes)
+    start = None if start is None else usable_start(start, shapes.weights(), classes)
     saved = None
     if checkpoint:
-        settings = (model, expander, recipe, list(seeds), _checksums(start))
+        parts = [network.model, recipe, network.inputs and settings_of(network.inputs), list(seeds)]
+        settings = (
+            json.dumps(as_json(parts, closures=True)),
+            _checksums(start),
+            str(jax.tree.leaves(shapes)),
+        )
         saved = Checkpoint(checkpoint, _job(settings, (train, validation), identity))
-    mesh = all_devices()
-    train, validation = (_as_stream(x, mesh) for x in (train, validation))
-    jets = len(train.labels)
-    learner = Learner(model, expander, recipe, jets, mesh)
-    unsized = learner._replace(jets=1)  # so that samples of any size share two of the programs
+
     initial_keys, shuffle_keys = jax.numpy.stack(
         [jax.random.split(jax.random.key(seed)) for seed in seeds], axis=1
     )
+    state = initial_state(learner, initial_keys, one_jet, start)
+    learner = learner._replace(jets=jets)
+    learner = learner._replace(widths=widths_for(learner, state, some.inputs))
+    rates, blocks = recipe.rates(learner.steps_per_epoch), _on_devices(train, mesh)
 
-    def validation_loss(weights: Weights) -> Float[np.ndarray, " seeds"]:
-        sums = [np.asarray(loss_on(unsized, weights, x), float) for x in validation.blocks(None)]
-        return np.sum(sums, axis=0) / len(validation.labels)
+    def by_seed() -> list[Weights]:
+        weights = jax.tree.map(np.array, state.weights())
+        return [jax.tree.map(lambda x, i=i: x[i, ...], weights) for i in range(len(seeds))]
 
-    def fits() -> list[Fit]:
-        return [
-            Fit(
-                jax.tree.map(lambda x, i=i: x[i, ...], best),
-                *losses[:, :, i].T.tolist(),
-                None if start is None else float(starting_loss[i]),  # type: ignore[call-arg]
-            )
-            for i in range(len(seeds))
+    validate = partial(_validate, network, recipe, validation)
+    fits = [Fit(x, [], np.inf if start is None else validate(x)[0]) for x in by_seed()]
+    if saved and (resumed := saved.resume((state, [x.weights for x in fits]))):
+        (state, best), history = resumed
+        fits = [
+            x._replace(weights=w, epochs=e) for x, w, e in zip(fits, best, history, strict=True)
         ]
+        print(f"Resuming from {checkpoint}, after epoch {max(map(len, history))}", flush=True)
+        for numbers in sorted((x for epochs in history for x in epochs), key=lambda x: x.epoch):
+            callback(numbers)
+    state = replicate(mesh, jax.tree.map(jax.numpy.array, state))
 
-    def require_finite(totals: np.ndarray, epoch: int) -> None:
-        if np.isfinite(totals).all():
+    def running() -> list[int]:
+        """The seeds that have not stopped. Each stops as it would if it were trained alone."""
+        ends = [min(x.best_epoch + (recipe.patience or recipe.epochs), recipe.epochs) for x in fits]
+        return [i for i, end in enumerate(ends) if len(fits[i].epochs) < end]
+
+    def require_finite(losses: Any, epoch: int) -> None:
+        if np.isfinite(losses).all():
             return
         if saved:
             saved.mark_diverged()
         raise DivergedError(
             f"the loss became NaN or infinite in epoch {epoch + 1}: {_advice(recipe)}",
-            fits() if len(losses) else (),
+            fits if epoch else (),
         )
 
-    state = initial_state(unsized, initial_keys, train.first.inputs)
-    starting_loss = np.full(len(seeds), np.inf)
-    if start is not None:
-        state = state.starting_from(start)
-        starting_loss = validation_loss(replicate(mesh, state.weights()))
-    best: Weights = jax.tree.map(np.array, state.weights())
-    losses = np.zeros((0, 2, len(seeds)))  # by epoch; for training and validation; by seed
-    if saved and (resumed := saved.resume((state, best))):
-        (state, best), losses = resumed
-        print(f"Resuming from {checkpoint}, after epoch {len(losses)}", flush=True)
-    state = replicate(mesh, jax.tree.map(jax.numpy.array, state))
-
-    report(len(losses), recipe.epochs, "epochs")
-    for epoch in range(len(losses), recipe.epochs):
-        keys, totals, done = _fold_in(shuffle_keys, epoch), np.zeros((2, len(seeds))), 0
-        for block in train.blocks(epoch):
+    epoch = max(len(x.epochs) for x in fits)
+    report(epoch, recipe.epochs, "epochs")
+    while active := running():
+        keys, losses, done, started = (
+            _fold_in(shuffle_keys, epoch),
+            np.zeros(len(seeds)),
+            0,
+            monotonic(),
+        )
+        for block in blocks(epoch):
             state, loss = train_on(learner, state, keys, block)
             keys, done = _fold_in(keys, 2**31 - 1), done + len(block.labels)
-            totals[0] += np.asarray(loss, float) / jets
-            require_finite(totals, epoch)
+            losses += np.asarray(loss, float) / jets
+            require_finite(losses[active], epoch)
             if done < jets:
                 report(epoch, recipe.epochs, f"epochs, and {done:,} of {jets:,} jets")
-        totals[1] = validation_loss(state.weights())
-        require_finite(totals, epoch)
+        weights = by_seed()
+        results = {i: validate(weights[i]) for i in active}
+        require_finite([loss for loss, _ in results.values()], epoch)
 
-        improved = totals[1] < np.minimum(losses[:, 1].min(axis=0, initial=np.inf), starting_loss)
-        for kept, new in zip(jax.tree.leaves(best), jax.tree.leaves(state.weights()), strict=True):
-            kept[improved] = np.array(new)[improved]
-        losses = np.append(losses, totals[None], axis=0)
+        epoch += 1
+        rate = float(rates(epoch * learner.steps_per_epoch - 1)) if rates else np.nan
+        for i, result in results.items():
+            fits[i].epochs.append(
+                Epoch(epoch, int(seeds[i]), float(losses[i]), *result, rate, monotonic() - started)
+            )
+            if fits[i].best_epoch == epoch:
+                fits[i] = fits[i]._replace(weights=weights[i])
         if saved:
-            saved.save((state, best), losses, finished=epoch + 1 == recipe.epochs)
-        report(epoch + 1, recipe.epochs, f"epochs, validation loss {totals[1].mean():.4f}")
-    results = fits()
-    if diverged := [x for x in results if _has_diverged(x, recipe)]:
-        learned_nothing = len(diverged) == len(results)
-        if checkpoint and learned_nothing and is_first_process():
-            discard_finished(checkpoint)
-        raise DivergedError(
-            f"the training diverged: its loss rose to {max(diverged[0].train_loss):.3g}, and the best validation "
-            f"loss, {min(diverged[0].validation_loss):.3g}, is no better than chance: {_advice(recipe)}",
-            () if learned_nothing else results,
-        )
-    return results
+            history = [x.epochs for x in fits]
+            saved.save((state, [x.weights for x in fits]), history, finished=not running())
+        for i in active:
+            callback(fits[i].epochs[-1])
+        mean_loss = np.mean([loss for loss, _ in results.values()])
+        report(epoch, recipe.epochs, f"epochs, validation loss {mean_loss:.4f}")
+
+    _refuse_divergence(fits, recipe, classes, checkpoint)
+    return fits
 
 
+def widths_for(learner: Learner, state: State, encoded: Any) -> tuple[int, ...]:
+    """The numbers of slots to compile a training for."""
+    if state.statistics:  # groups would give batch statistics a dependence on the jets' size
+        return ()
+    return group_widths(learner.network, encoded, learner.jets * learner.recipe.epochs)
+
+
+def _validate(
+    network: Network, recipe: Recipe, validation: Examples | Stream, weights: Weights
+) -> tuple[float, float]:
+    """The loss and the AUC."""
+    blocks = validation.blocks(None) if isinstance(validation, Stream) else [validation]
+    score = partial(between_processes, partial(predict, network, weights))
+    logits = np.concatenate([score(block.inputs) for block in blocks])
+    labels = np.asarray(validation.labels, np.int32)
+    jet_weights = np.ones(len(labels)) if validation.weights is None else validation.weights
+    counted = jet_weights > 0  # an empty jet may have any logits
+    logits, labels, jet_weights = logits[counted], labels[counted], jet_weights[counted]
+    loss = float(np.asarray(_losses(recipe, logits, labels), float) @ jet_weights) / len(counted)
+    if not np.isfinite(logits).all() or len(np.unique(labels)) < 2:
+        return loss, np.nan
+    return loss, mean_auc(labels, probabilities(logits.astype(float)), jet_weights).value
+
+
+_losses = jax.jit(Recipe.losses, static_argnums=0)
 _fold_in = jax.jit(jax.vmap(jax.random.fold_in, (0, None)))
 
 
-def _as_stream(data: Examples | Stream, mesh: Mesh) -> Stream:
-    """Blocks on the devices. Examples in memory are one block, which stays there."""
+def _on_devices(data: Examples | Stream, mesh: Mesh) -> Callable[[int], Iterator[Examples]]:
+    """Each epoch's blocks. Examples in memory are one block, which stays there."""
     if isinstance(data, Stream):
-        return data._replace(blocks=lambda epoch: (replicate(mesh, x) for x in data.blocks(epoch)))
-    resident, first = replicate(mesh, data), jax.tree.map(lambda x: x[:1].copy(), data)
-    return Stream(lambda _: iter([resident]), first, data.labels, data.weights)
+        return lambda epoch: (replicate(mesh, x) for x in data.blocks(epoch))
+    resident = replicate(mesh, data)
+    return lambda _: iter([resident])
 
 
 def _job(settings: Any, samples: Sequence[Examples | Stream], identity: Any) -> Job:
     if identity is None:
         identity = _checksums([x.first if isinstance(x, Stream) else x.inputs for x in samples])
-    labels = _checksums([np.asarray(x.labels, np.int8) for x in samples])
+    labels = _checksums([np.asarray(x.labels, np.int32) for x in samples])
     weights = [number for x in samples for number in weight_signature(x.weights)]
     return Job(repr((settings, identity, labels)), weights)
 
@@ -186,13 +239,13 @@ def _checksums(tree: Any) -> list[int]:
     return [zlib.crc32(np.ascontiguousarray(x).data) for x in jax.tree.leaves(tree)]
 
 
-def _require_targets(data: Examples | Stream) -> None:
+def _require_targets(data: Examples | Stream, classes: int) -> None:
     labels = np.asarray(data.labels)
     if labels.ndim != 1 or not len(labels):
         raise JaxtagError(f"need one label for each jet, not an array of shape {labels.shape}")
-    if (wrong := (labels != 0) & (labels != 1)).any():
+    if (wrong := ~np.isin(labels, range(classes))).any():
         raise JaxtagError(
-            f"labels must be 1 or 0, but jet {wrong.argmax()} has {labels[wrong.argmax()]}"
+            f"labels must be from 0 to {classes - 1}, but jet {wrong.argmax()} has {labels[wrong.argmax()]}"
         )
     columns = [data.weights, data.inputs if isinstance(data, Examples) else None]
     if other := {len(x) for x in jax.tree.leaves(columns)} - {len(labels)}:
@@ -203,15 +256,30 @@ def _require_targets(data: Examples | Stream) -> None:
         raise JaxtagError("weights must be numbers of at least 0")
 
 
-def _has_diverged(result: Fit, recipe: Recipe) -> bool:
-    chance = recipe.loss_by_chance
-    return (
-        max(result.train_loss) > BLOWN_UP * chance
-        and min(result.validation_loss) > LEARNED * chance
+def _refuse_divergence(
+    fits: list[Fit], recipe: Recipe, classes: int, checkpoint: Path | None
+) -> None:
+    """A training whose loss blew up, and which then learned nothing."""
+    if not isinstance(recipe.loss, str):  # a user's loss has no known scale
+        return
+    chance = np.log(classes) if recipe.loss == "cross_entropy" else (1 - 1 / classes) / 2
+    diverged = [
+        x
+        for x in fits
+        if max(x.train_loss) > BLOWN_UP * chance and min(x.validation_loss) > LEARNED * chance
+    ]
+    if not diverged:
+        return
+    learned_nothing = len(diverged) == len(fits)
+    if checkpoint and learned_nothing and is_first_process():
+        discard_finished(checkpoint)
+    raise DivergedError(
+        f"the training diverged: its loss rose to {max(diverged[0].train_loss):.3g}, and the best validation "
+        f"loss, {min(diverged[0].validation_loss):.3g}, is no better than chance: {_advice(recipe)}",
+        () if learned_nothing else fits,
     )
 
 
 def _advice(recipe: Recipe) -> str:
-    return (
-        f"lower the learning rate, now {recipe.learning_rate:g}, or check the scale of the inputs"
-    )
+    rate = f", now {recipe.learning_rate:g}" if recipe.rates(1) else ""
+    return f"lower the learning rate{rate}, or check the scale of the inputs"

@@ -1,25 +1,50 @@
 """Recipes: the loss, the optimiser and how long to run them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, get_args, get_type_hints
+from typing import Any
 
 import jax
 import optax
 from jax import Array
 from jaxtyping import Float, Int
 
-from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.errors import JaxtagError, users_code
+from jaxtag._utils.settings import name_of_code
+from jaxtag.training.muon import muon
 
 WARM_UP = 0.05  # the share of the steps in which a cosine schedule rises
 KERAS_EPSILON = 1e-7
-ADAM_RMS = 0.2  # Muon's updates get the size of Adam's, so that one learning rate serves both
-SMALLEST_MATRIX = 16
+CHOICES = {
+    "schedule": ("cosine", "constant"),
+    "loss": ("cross_entropy", "mse"),
+    "algorithm": ("nesterov", "rmsprop", "adam", "muon"),
+    "precision": ("float32", "tensorfloat32", "bfloat16"),
+}
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults converge in a few thousand steps."""
+    """How a network is trained. The defaults converge in a few thousand steps.
+
+    Attributes:
+        epochs: The passes over the training jets.
+        batch_size: The jets in each step.
+        learning_rate: The peak of the schedule.
+        momentum: Nesterov's momentum, RMSprop's decay, or Adam's first.
+        weight_decay: It is decoupled for Adam and Muon.
+        max_gradient_norm: Gradients are clipped to this norm, unless it is None.
+        schedule: ``"cosine"``, after a warm-up, or ``"constant"``.
+        loss: ``"cross_entropy"``, ``"mse"``, or your own ``loss(logits, labels)``. That gets (jets, classes)
+            and (jets,), and returns each jet's loss, which jaxtag then weights and averages.
+        algorithm: ``"nesterov"``, ``"rmsprop"``, ``"adam"``, ``"muon"``, or from optax. A function such as
+            ``optax.lion`` gets the schedule, and follows the clipping. A finished optimiser such as
+            ``optax.adam(1e-3)`` is used exactly as it is.
+        precision: That of a training step's layers: ``"float32"``, ``"tensorfloat32"`` or ``"bfloat16"``.
+            Weights, losses and scoring stay in float32.
+        patience: Training stops early after this many epochs without a lower validation loss, unless it is None.
+    """
 
     epochs: int = 10
     batch_size: int = 64
@@ -27,12 +52,11 @@ class Recipe:
     momentum: float = 0.9
     weight_decay: float = 1e-3
     max_gradient_norm: float | None = 1.0
-    schedule: Literal["cosine", "constant"] = "cosine"
-    loss: Literal["cross_entropy", "mse"] = "cross_entropy"
-    algorithm: Literal["nesterov", "rmsprop", "adam", "muon"] = "nesterov"
-    """``momentum`` is RMSprop's decay, and Adam's first. The weight decay of Adam and Muon is decoupled."""
-    precision: Literal["float32", "tensorfloat32", "bfloat16"] = "float32"
-    """Of a training step's layers. Weights, normalisation, losses and scoring stay in float32."""
+    schedule: str = "cosine"
+    loss: str | Callable[[Array, Array], Array] = "cross_entropy"
+    algorithm: str | optax.GradientTransformation | Callable[..., Any] = "nesterov"
+    precision: str = "float32"
+    patience: int | None = None
 
     def __post_init__(self) -> None:
         if self.epochs < 1 or self.batch_size < 1:
@@ -43,58 +67,74 @@ class Recipe:
             raise JaxtagError(
                 f"need a positive learning rate and momentum in [0, 1), not {self.learning_rate} and {self.momentum}"
             )
-        for name in ("schedule", "loss", "algorithm", "precision"):
-            if getattr(self, name) not in (choices := get_args(get_type_hints(Recipe)[name])):
-                raise JaxtagError(
-                    f"unknown {name} {getattr(self, name)!r}: choose from {', '.join(choices)}"
-                )
+        if self.patience is not None and self.patience < 1:
+            raise JaxtagError(f"need a patience of at least 1 epoch, not {self.patience}")
+        for name, choices in CHOICES.items():
+            value = getattr(self, name)
+            is_own = name in ("loss", "algorithm") and (callable(value) or hasattr(value, "update"))
+            if not (is_own or value in choices):
+                raise JaxtagError(f"unknown {name} {value!r}: choose from {', '.join(choices)}")
+
+    def describe(self) -> dict[str, Any]:
+        """Return the settings as JSON values. Your own loss or optimiser is given by its name."""
+        names = {
+            x: name_of_code(getattr(self, x))
+            for x in CHOICES
+            if not isinstance(getattr(self, x), str)
+        }
+        return vars(self) | names
+
+    def rates(self, steps_per_epoch: int) -> optax.Schedule | None:
+        """Return the learning rate by step, for so many ``steps_per_epoch``; None for a finished optimiser."""
+        steps, rate = self.epochs * steps_per_epoch, self.learning_rate
+        if hasattr(self.algorithm, "update"):
+            return None
+        if self.schedule == "constant":
+            return optax.constant_schedule(rate)
+        return optax.warmup_cosine_decay_schedule(0.0, rate, int(WARM_UP * steps), steps)
 
     def optimiser(self, steps_per_epoch: int) -> optax.GradientTransformation:
-        steps, rate = self.epochs * steps_per_epoch, self.learning_rate
-        cosine = optax.warmup_cosine_decay_schedule(0.0, rate, int(WARM_UP * steps), steps)
-        schedule = cosine if self.schedule == "cosine" else rate
+        """Return the optax optimiser for a training with so many ``steps_per_epoch``."""
+        algorithm: Any = self.algorithm
+        if (rates := self.rates(steps_per_epoch)) is None:
+            return algorithm
         clip = [optax.clip_by_global_norm(self.max_gradient_norm)] if self.max_gradient_norm else []
         decay = [optax.add_decayed_weights(self.weight_decay)] if self.weight_decay else []
-        descent = {
-            "nesterov": [*decay, optax.sgd(schedule, self.momentum or None, nesterov=True)],
-            "rmsprop": [
-                *decay,
-                optax.rmsprop(schedule, self.momentum, KERAS_EPSILON, eps_in_sqrt=False),
-            ],
-            "adam": [optax.adamw(schedule, self.momentum, weight_decay=self.weight_decay)],
-            "muon": [
-                optax.contrib.muon(
-                    schedule,
-                    beta=self.momentum,
-                    adam_b1=self.momentum,
-                    weight_decay=self.weight_decay,
-                    muon_weight_dimension_numbers=lambda params: jax.tree.map(_matrix_axes, params),
-                    consistent_rms=ADAM_RMS,
-                )
-            ],
-        }
-        return optax.chain(*clip, *descent[self.algorithm])
-
-    @property
-    def loss_by_chance(self) -> float:
-        """The loss of a network that gives every jet a score of one half."""
-        return 0.25 if self.loss == "mse" else math.log(2)
+        match algorithm:
+            case "nesterov":
+                descent = [*decay, optax.sgd(rates, self.momentum or None, nesterov=True)]
+            case "rmsprop":
+                descent = [
+                    *decay,
+                    optax.rmsprop(rates, self.momentum, KERAS_EPSILON, eps_in_sqrt=False),
+                ]
+            case "adam":
+                descent = [optax.adamw(rates, self.momentum, weight_decay=self.weight_decay)]
+            case "muon":
+                descent = [muon(rates, self.momentum, self.weight_decay)]
+            case _:
+                descent = [algorithm(rates)]
+        return optax.chain(*clip, *descent)
 
     def losses(
-        self, logits: Float[Array, "jets 2"], labels: Int[Array, " jets"]
+        self, logits: Float[Array, "jets classes"], labels: Int[Array, " jets"]
     ) -> Float[Array, " jets"]:
-        """Each jet's loss. The squared error is that of the softmax's signal probability."""
-        margin = logits[:, 1] - logits[:, 0]
-        if self.loss == "mse":
-            return (jax.nn.sigmoid(margin) - labels) ** 2
-        return jax.nn.softplus(margin * (1 - 2 * labels))
-
-
-def _matrix_axes(weights: Array) -> Any:
-    """Muon orthogonalises the updates of matrices, which may be stacked, and leaves the rest to Adam, without decay."""
-    if weights.ndim < 2 or min(weights.shape[-2:]) < SMALLEST_MATRIX:
-        return None
-    return optax.contrib.MuonDimensionNumbers(weights.ndim - 2, weights.ndim - 1)
+        """Return each jet's loss, from its ``logits`` and ``labels``. The squared error is that of the softmax."""
+        targets = jax.nn.one_hot(
+            labels, logits.shape[1]
+        )  # an index would scatter, which is slow on a TPU
+        if self.loss == "cross_entropy":
+            return optax.softmax_cross_entropy(logits, targets)
+        if isinstance(self.loss, str):
+            return optax.l2_loss(jax.nn.softmax(logits), targets).sum(axis=1)
+        with users_code(f"the loss {name_of_code(self.loss)}(logits, labels)"):
+            losses = jax.numpy.asarray(self.loss(logits, labels))
+        if losses.shape != labels.shape:
+            raise JaxtagError(
+                f"the loss {name_of_code(self.loss)} must give one number for each jet, as shape (jets,), "
+                f"but gives {losses.shape} for {len(labels)} jets. jaxtag weights and averages them"
+            )
+        return losses
 
 
 PAPER_RECIPE = Recipe(

@@ -1,6 +1,6 @@
 """Sharing each batch between all the devices, of this process and of any others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 AXIS = "jets"
 
@@ -32,33 +32,37 @@ def replicate(mesh: Mesh, tree: Any) -> Any:
     )
 
 
-def batches(mesh: Mesh, rows: Int[Array, " jets"], size: int) -> Int[Array, "batches size"]:
-    """Rows of −1 fill the last batch, and make every batch divide between the devices."""
+def batches(
+    mesh: Mesh, rows: Int[Array, " jets"], size: int
+) -> tuple[Int[Array, "batches size"], Bool[Array, "batches size"]]:
+    """Each batch's rows, and which of them count. Others fill the last, and make all divide between the devices.
+
+    They are rows of other batches, so that a user's batch normalisation sees ordinary jets.
+    """
     size = min(size, len(rows))
-    whole = jnp.pad(rows, (0, -len(rows) % size), constant_values=-1).reshape(-1, size)
-    return jnp.pad(whole, ((0, 0), (0, -size % mesh.size)), constant_values=-1)
+    within = jnp.arange(size + -size % mesh.size)[None]
+    places = jnp.arange(0, len(rows), size)[:, None] + within
+    return rows[places % len(rows)], (places < len(rows)) & (within < size)
 
 
-def on_own_rows(
-    mesh: Mesh, work: Callable[..., Any], rows: Int[Array, "batches size"], *shared: Any
-) -> Any:
-    """``work(rows, *shared)`` on each device's part of every batch. All must come to one result."""
+def on_own_rows(mesh: Mesh, work: Callable[..., Any], split: Sequence[Array], *shared: Any) -> Any:
+    """``work(*split, *shared)`` on each device's part of every batch. All must come to one result."""
     if mesh.size == 1:
-        return work(rows, *shared)
-    specs = (PartitionSpec(None, AXIS), *[PartitionSpec()] * len(shared))
+        return work(*split, *shared)
+    specs = (*[PartitionSpec(None, AXIS)] * len(split), *[PartitionSpec()] * len(shared))
     return jax.shard_map(
         work, mesh=mesh, in_specs=specs, out_specs=PartitionSpec(), check_vma=False
-    )(rows, *shared)
+    )(*split, *shared)
 
 
 def between_processes(work: Callable[[Any], Any], jets: Any) -> Any:
     """``work(jets)``, with each process doing a share. All pass the same jets, and all get every result."""
-    count = jax.process_count()
+    count, rows = jax.process_count(), len(jax.tree.leaves(jets)[0])
     if count == 1:
         return work(jets)
-    size = -(-len(jets) // count)
-    own = work(jets[size * jax.process_index() :][:size])
-    padded = jax.tree.map(lambda x: np.pad(x, (0, size - len(x))), own)
+    size = -(-rows // count)
+    own = work(jax.tree.map(lambda x: x[size * jax.process_index() :][:size], jets))
+    padded = jax.tree.map(lambda x: np.pad(x, [(0, size - len(x))] + [(0, 0)] * (x.ndim - 1)), own)
     return jax.tree.map(
-        lambda x: np.ravel(x)[: len(jets)], multihost_utils.process_allgather(padded)
+        lambda x: np.concatenate(x)[:rows], multihost_utils.process_allgather(padded)
     )

@@ -10,12 +10,10 @@ import pytest
 
 from jaxtag import Jets, Tagger, clustering, images, substructure
 from jaxtag.inputs.features import QUARK_GLUON, SOFTDROP
-from jaxtag.model_names import MODELS
 from jaxtag.substructure.table import FEATURES
-from jaxtag.taggers.named import default_recipe, default_tagger
-from jaxtag.training import Examples
-from jaxtag.training.epoch import Learner, initial_state, train_on
-from jaxtag.training.scoring import _probability
+from jaxtag.taggers import MODELS, default_recipe, default_tagger
+from jaxtag.training.epoch import Examples, Learner, initial_state, train_on
+from jaxtag.training.network import Network
 from jaxtag.training.sharding import all_devices
 
 JETS = Jets(
@@ -47,7 +45,7 @@ def lowered(function, platform, *arguments):
     program = jax.export.export(
         jax.jit(lambda *x: jax.tree.leaves(function(*x))), platforms=[platform]
     )(*arguments).mlir_module()
-    assert not re.findall(r"jaxtag_\w+\(|callback|[x<]f64>", program)
+    assert not re.findall(r"custom_call @jaxtag_|callback|[x<]f64>", program)
     return program
 
 
@@ -78,7 +76,10 @@ def test_training_lowers_without_the_cpu_kernels(model, platform, pf, monkeypatc
     monkeypatch.setattr("jaxtag.training.epoch.side_by_side", lambda: True)
     tagger = default_tagger(model, pf.jets)
     examples = Examples(tagger.inputs.encode(pf.jets[:100]), pf.labels[:100])
-    learner = Learner(tagger.model, tagger.inputs, default_recipe(model, 100), 100, all_devices())
+    widths = (24, examples.inputs.pt.shape[1]) if model == "transformer" else ()
+    learner = Learner(
+        Network(tagger.model, tagger.inputs), default_recipe(model, 100), 100, all_devices(), widths
+    )
 
     def epoch(examples):
         keys = jax.random.split(jax.random.key(0), 2)
@@ -104,13 +105,6 @@ def test_training_lowers_without_the_cpu_kernels(model, platform, pf, monkeypatc
 
 @pytest.mark.parametrize("platform", ["tpu", "cuda"])
 @pytest.mark.parametrize("name", ["convnet", "fcn", "gru", "pfn", "transformer"])
-def test_scores_are_float32_on_accelerators(name, platform, data_folder, pf):
+def test_scores_are_float32_on_accelerators(name, platform, data_folder):
     tagger = Tagger.load(data_folder / "v1" / f"{name}.tagger")
-    arrays, form = jax.tree.flatten(tagger.inputs.encode(pf.jets[:8]))
-
-    def score(arrays):
-        return _probability(
-            tagger.model, tagger.inputs, tagger.weights, jax.tree.unflatten(form, arrays), 1
-        )
-
-    assert_float32_products(lowered(score, platform, [x[None] for x in arrays]))
+    assert_float32_products(lowered(tagger.score, platform, JETS))

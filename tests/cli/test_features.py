@@ -3,6 +3,7 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 
+from benchmarks import files
 from jaxtag.cli import main
 from jaxtag.data.formats import source
 from jaxtag.substructure import features
@@ -37,7 +38,7 @@ def read(path):
 
 @pytest.fixture
 def arrays(pf):
-    return {name: values[:20].copy() for name, values in vars(pf.jets).items()} | {
+    return {name: values[:20].copy() for name, values in files.polar(pf.jets).items()} | {
         "label": pf.labels[:20]
     }
 

@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import files
-from jaxtag import Labelled, Tagger
+from jaxtag import Tagger
 from jaxtag.cli import main
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
@@ -90,7 +90,7 @@ def test_bfloat16_trains_to_float32_weights(pf):
     files.write_npz(Path("jets.npz"), pf)
     jaxtag("train jets.npz --model gru --epochs 4 --precision bfloat16 -o x.tagger")
     tagger = Tagger.load("x.tagger")
-    assert tagger.weights["kernel"].dtype == np.float32
+    assert tagger.weights["gru"]["kernel"].dtype == np.float32
     assert pf.roc(tagger.score(pf.jets)).auc().value > 0.7
 
 
@@ -112,7 +112,7 @@ def test_mixtures_report_their_difference_or_give_no_tagger(pf, capsys, refused)
     assert not list(Path().glob("none*"))
 
     np.savez("towers.npz", pt=pf.jets.pt, eta=pf.jets.eta, phi=pf.jets.phi, label=pf.labels)
-    assert "towers.npz: n_charged needs particle types" in refused(
+    assert "towers.npz: this tagger needs particle types" in refused(
         main, "score", "weak.tagger", "towers.npz", "-o", "x.npz"
     )
     assert "towers.npz has no particle types" in refused(
@@ -123,14 +123,12 @@ def test_mixtures_report_their_difference_or_give_no_tagger(pf, capsys, refused)
 def test_files_that_cannot_train_get_one_line_and_no_output(pf, refused):
     files.write_npz(Path("quarks.npz"), pf.select(pf.labels == 1))
     files.write_npz(Path("three.npz"), pf.select([0, 1, 2, 3]))
-    files.write_jetclass(Path("classes.root"), Labelled(pf.jets, np.arange(600) % 3))
     np.savez("bare.npz", **files.polar(pf.jets))
     Path("notes.txt").write_text("pt,eta,phi\n")
     before = set(Path().iterdir())
     for name, cause in (
         ("quarks.npz", "only one class"),
         ("three.npz", "too few jets"),
-        ("classes.root", "--signal-class.* 200 of QCD, 200 of Hbb, 200 of Hcc"),
         ("bare.npz", "has no labels"),
         ("notes.txt", "not HDF5"),
         ("absent.h5", "no such file"),

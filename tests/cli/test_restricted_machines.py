@@ -51,19 +51,19 @@ def run_in(folder, code, **environment):
 
 
 def test_a_changed_helper_is_compiled_again_and_an_unchanged_one_is_not(checkout):
-    (checkout / "jaxtag/ops/cpu/kernel.py").write_text(KERNEL)
+    (checkout / "jaxtag/_ops/cpu/kernel.py").write_text(KERNEL)
     code = "from jaxtag._ops.cpu.kernel import kernel; print(kernel(), kernel.stats.cache_hits.total())"
     results = []
     for value in (1, 1, 2):
-        (checkout / "jaxtag/ops/cpu/helper.py").write_text(HELPER.format(value))
+        (checkout / "jaxtag/_ops/cpu/helper.py").write_text(HELPER.format(value))
         results.append(run_in(checkout, code))
     assert results == [["1", "0"], ["1", "1"], ["2", "0"]]
-    assert len(list(checkout.glob("jaxtag/ops/__pycache__/kernels-*"))) == 1
+    assert len(list(checkout.glob("jaxtag/_ops/__pycache__/kernels-*"))) == 1
 
 
 def test_kernels_run_where_nothing_can_be_written(checkout):
     # Permissions do not bind root, so files stand where the folders would have to be made.
-    for name in ("home", "jaxtag/ops/__pycache__", "jaxtag/ops/cpu/__pycache__"):
+    for name in ("home", "jaxtag/_ops/__pycache__", "jaxtag/_ops/cpu/__pycache__"):
         (checkout / name).touch()
     code = """
 import jaxtag

@@ -64,10 +64,11 @@ def test_letter_case_and_usual_spellings_do_not_matter(clean, read, names, capsy
 
 def test_unread_columns_are_listed_and_rival_ones_need_a_choice(clean, read, tmp_path, capsys):
     extra = {"d0": clean["eta"], "n_sv": np.ones(60), "images": np.ones((60, 2, 2))}
-    read(clean | extra)
-    assert "columns not read: d0, n_sv, images" in capsys.readouterr().out
+    jets = read(clean | extra).to_jets()
+    assert (list(jets.particle_inputs), list(jets.jet_inputs)) == (["d0"], ["n_sv"])
+    assert "columns not read: images" in capsys.readouterr().out
     assert main(["info", str(tmp_path / "jets.npz")]) == 0
-    assert "not read         d0, n_sv, images" in capsys.readouterr().out
+    assert "not read         images" in capsys.readouterr().out
     rivals = clean | {"genWeight": np.ones(60), "Weight": np.full(60, 2.0)}
     with pytest.raises(JaxtagError, match="genWeight and Weight could be the weight"):
         read(rivals)

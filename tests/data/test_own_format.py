@@ -2,6 +2,7 @@ import h5py
 import numpy as np
 import pytest
 
+from benchmarks import files
 from jaxtag import JaxtagError
 from jaxtag._utils.writing import atomic_path
 from jaxtag.data import JetTable, read_jets, write_jets
@@ -11,7 +12,7 @@ from jaxtag.data import JetTable, read_jets, write_jets
 def table(pf):
     jets = pf.jets[:20]
     real = jets.pt > 0
-    constituents = {name: values[real] for name, values in vars(jets).items()}
+    constituents = {name: values[real] for name, values in files.polar(jets).items()}
     return JetTable(
         real.sum(axis=1, dtype=np.int32), constituents, {"label": pf.labels[:20]}, {"note": "η"}
     )

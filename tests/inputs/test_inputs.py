@@ -9,12 +9,12 @@ from jaxtag import JaxtagError, Jets
 from jaxtag.images import drop_soft_pixels, image_mass, mass_by_step, pixelate, preprocess
 from jaxtag.inputs import ImageInputs, ParticleImageInputs, SequenceInputs
 from jaxtag.jets.particle_types import UNKNOWN_CHARGED, charge_sign
-from jaxtag.models import Step
+from jaxtag.layers import Step
 from jaxtag.substructure import features
 from jaxtag.taggers.named import default_tagger
 from jaxtag.taggers.typical import Typical
 
-STEP = Step(jnp.arange(40), jax.random.key(0))
+STEP = Step(jnp.arange(40), jnp.ones(40, bool), jax.random.key(0))
 
 
 def offsets(jet):
@@ -46,7 +46,7 @@ def test_particle_images_are_histograms_by_type(pf):
         )
         np.testing.assert_allclose(image, expected, rtol=1e-5)
         lost += len(pt) - expected[..., 5:].sum()
-    assert inputs.left_out(pf.jets[:40]).sum() == lost > 0
+    assert inputs.encode_and_count(pf.jets[:40])[1].sum() == lost > 0
 
 
 def test_sequences_hold_the_papers_nine_numbers(pf):
@@ -59,8 +59,8 @@ def test_sequences_hold_the_papers_nine_numbers(pf):
         np.testing.assert_allclose(
             sequence, np.pad(expected, ((0, 20 - len(expected)), (0, 0))), atol=1e-5
         )
-    assert inputs.left_out(pf.jets[:40]).sum() == np.count_nonzero(pf.jets.pt[:40, 20:])
-    assert SequenceInputs(length=None).left_out(pf.jets).sum() == 0
+    assert inputs.encode_and_count(pf.jets[:40])[1].sum() == np.count_nonzero(pf.jets.pt[:40, 20:])
+    assert SequenceInputs(length=None).encode_and_count(pf.jets)[1].sum() == 0
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_types_are_needed_only_if_they_are_read(fat):
 def test_mirroring_keeps_the_centre_and_happens_only_in_training(fat):
     inputs = ImageInputs(mirror=True, mirror_phi=True)
     images = inputs(fat.jets[:40])
-    mirrored = np.asarray(inputs.expand(images, STEP))[:, 1:, 1:]
+    mirrored = np.asarray(inputs.augment((images, []), STEP)[0])[:, 1:, 1:]
     forms = [np.flip(images[:, 1:, 1:], axes) for axes in ((), 1, 2, (1, 2))]
     matches = np.array([(mirrored == form).all(axis=(1, 2)) for form in forms])
     assert matches.any(axis=0).all()
@@ -95,7 +95,7 @@ def test_hardening_scales_a_whole_batch_by_one_gaussian_factor():
     def factors(key):
         return (
             ImageInputs(energy_jitter=0.1)
-            .expand(jnp.ones((40, 1, 1)), STEP._replace(key=key))
+            .augment((jnp.ones((40, 1, 1)), []), STEP._replace(key=key))[0]
             .ravel()
         )
 
@@ -115,7 +115,7 @@ def test_a_threshold_empties_exactly_the_soft_pixels(fat):
 
 def test_constituents_outside_an_image_are_counted():
     jet = Jets.from_pt_eta_phi([[100, 1, 1, 1]], [[0, 1.9, 2.1, 0]], [[0, 0, 0, 3.0]])
-    assert [ImageInputs(zoom=zoom).left_out(jet).sum() for zoom in (1.0, 2.0)] == [2, 3]
+    assert [ImageInputs(zoom=zoom).encode_and_count(jet)[1].sum() for zoom in (1.0, 2.0)] == [2, 3]
 
 
 def test_image_mass_is_that_of_the_pixel_centres(fat):

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pytest
 
+from benchmarks import files
 from jaxtag import JaxtagError, Jets
 from jaxtag.jets.batching import MAX_CONSTITUENTS, map_jets
 from jaxtag.jets.kinematics import centred, total
@@ -199,7 +200,7 @@ def test_a_users_own_type_codes_are_not_taken_for_pdg_ids(codes):
 @pytest.mark.parametrize("filler", [np.nan, -999, -1])
 def test_placeholders_are_padding(filler, pf):
     jets = pf.jets[:30]
-    polar = {name: np.where(jets.pt > 0, x, filler) for name, x in vars(jets).items()}
+    polar = {name: np.where(jets.pt > 0, x, filler) for name, x in files.polar(jets).items()}
     vectors = {name: np.where(jets.pt > 0, x, filler) for name, x in four_vectors(jets).items()}
     assert_same(Jets.from_pt_eta_phi(**polar), jets)
     assert_same(Jets.from_four_vectors(**vectors), jets)

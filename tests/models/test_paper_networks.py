@@ -1,4 +1,3 @@
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -6,8 +5,7 @@ import pytest
 
 from jaxtag import JaxtagError
 from jaxtag.inputs import SequenceInputs
-from jaxtag.models import FCN, GRU, ConvNet, Step
-from jaxtag.models.layers import BatchNorm
+from jaxtag.models import FCN, GRU, ConvNet
 from jaxtag.studies import architectures
 
 IMAGES = jax.ShapeDtypeStruct((3, 40, 40), jnp.float32)
@@ -35,7 +33,7 @@ def test_every_scanned_setting_makes_another_network():
 
 
 def test_a_network_that_shrinks_to_nothing_is_refused_by_name():
-    with pytest.raises(JaxtagError, match=r"blocks=4.*kernel_size=8.* nothing in block 3"):
+    with pytest.raises(JaxtagError, match=r"4 blocks.*kernel_size=8.* nothing in block 3"):
         shapes(ConvNet(blocks=4, kernel_size=8))
 
 
@@ -58,35 +56,4 @@ def test_the_gru_ignores_padding(pf):
     longer = np.pad(sequences, ((0, 0), (0, 9), (0, 0)))
     np.testing.assert_allclose(
         model.apply(weights, longer), model.apply(weights, sequences), atol=1e-5
-    )
-
-
-def test_batch_normalisation_matches_flax_and_ignores_filler(rng):
-    x, rows = rng.normal(2, 3, (7, 5, 20)).astype(np.float32), jnp.array([4, 2, 0, 1, 3, -1, -1])
-    ours, flax = (
-        BatchNorm(0.9, relu=True),
-        nn.BatchNorm(use_running_average=False, momentum=0.0, epsilon=1e-3),
-    )
-    params = {
-        "scale": rng.normal(size=20).astype(np.float32),
-        "bias": rng.normal(size=20).astype(np.float32),
-    }
-    start, flax_start = ours.init(jax.random.key(0), x, None), flax.init(jax.random.key(0), x)
-
-    def our_loss(params, x):
-        y, seen = ours.apply(
-            start | {"params": params}, x, Step(rows, jax.random.key(0)), mutable=True
-        )
-        return jnp.sin(y[:5]).sum(), [seen["batch_stats"][name] for name in ("mean", "variance")]
-
-    def flax_loss(params, x):
-        y, seen = flax.apply(flax_start | {"params": params}, x[:5], mutable=True)
-        return jnp.sin(nn.relu(y)).sum(), [seen["batch_stats"][name] for name in ("mean", "var")]
-
-    found, expected = (
-        jax.jit(jax.value_and_grad(f, (0, 1), has_aux=True))(params, x)
-        for f in (our_loss, flax_loss)
-    )
-    jax.tree.map(
-        lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4), found, expected
     )

@@ -60,7 +60,8 @@ def test_alignment_undoes_any_shift_turn_and_mirror(rng):
 def test_an_aligned_image_holds_the_pt_that_is_not_counted_as_left_out(fat):
     jets, inputs = fat.jets[:20], AlignedImageInputs(half_width=3.2, logarithmic=False)
     np.testing.assert_allclose(inputs(jets).sum(axis=(1, 2)), jets.pt.sum(axis=1), rtol=1e-5)
-    assert inputs.left_out(jets).sum() == 0 < replace(inputs, half_width=1.0).left_out(jets).sum()
+    assert not inputs.encode_and_count(jets)[1].any()
+    assert replace(inputs, half_width=1.0).encode_and_count(jets)[1].any()
 
 
 def test_towers_are_recognised_and_their_place_within_a_cell_does_not_matter(fat, pf):

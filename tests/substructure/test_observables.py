@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import pythia8mc
 
+from benchmarks import files
 from benchmarks.substructure import to_awkward
 from jaxtag import JaxtagError, substructure
 from jaxtag.jets.particle_types import charge_sign
@@ -114,7 +115,7 @@ def test_shapes(pf, narrow):
         ours = substructure.jet_shapes(jets)
         for index in range(len(jets)):
             pt, eta, phi, _, pid = (
-                x[index, jets.pt[index] > 0].astype(float) for x in vars(jets).values()
+                x[index, jets.pt[index] > 0].astype(float) for x in files.polar(jets).values()
             )
             spread = np.cov([eta, np.angle(np.exp(1j * (phi - phi[0])))], aweights=pt**2, ddof=0)
             minor, major = np.sqrt(np.linalg.eigvalsh(spread))

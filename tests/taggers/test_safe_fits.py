@@ -14,7 +14,8 @@ from jaxtag.bdt.forest import Rows
 from jaxtag.data import JetTable
 from jaxtag.inputs import FeatureInputs, ImageInputs
 from jaxtag.jets.kinematics import host_pt
-from jaxtag.models import PFN, Step
+from jaxtag.layers import Step
+from jaxtag.models import PFN
 from jaxtag.taggers import ConstantScoresError
 from jaxtag.taggers.seen import jet_keys
 from jaxtag.training import DivergedError, Recipe, loop
@@ -51,11 +52,11 @@ def test_the_default_augmentation_lets_a_network_learn_jet_charge(network, split
 
 @pytest.mark.parametrize("model", ["convnet", "fcn", "gru"])
 def test_only_on_request_does_an_augmentation_mirror_phi(model, pf):
-    jets, step = pf.jets[:40], Step(np.arange(40), jax.random.key(0))
+    jets, step = pf.jets[:40], Step(np.arange(40), np.ones(40, bool), jax.random.key(0))
 
     def forms(mirror):
         inputs = default_tagger(model, pf.jets, mirror=mirror).inputs
-        seen = np.asarray(inputs.expand(inputs.encode(jets), step))
+        seen = np.asarray(inputs.expand(inputs.augment(inputs.encode(jets), step)))
         inner = (slice(None), *[slice(1, None)] * 2 * isinstance(inputs, ImageInputs))
         return [
             np.isclose(seen, inputs(x), atol=1e-4)[inner].reshape(40, -1).all(axis=1)

@@ -4,15 +4,19 @@ import flax.linen as nn
 import jax
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from jaxtag import JaxtagError
-from jaxtag.training import PAPER_RECIPE, Examples, Recipe, discard_finished, predict
-from jaxtag.training import fit as fit_seeds
+from jaxtag.training import PAPER_RECIPE, Recipe, discard_finished
+from jaxtag.training.epoch import Examples
+from jaxtag.training.loop import fit as fit_seeds
+from jaxtag.training.network import Network
+from jaxtag.training.prediction import predict, probabilities
 
 
 class Linear(nn.Module):
     @nn.compact
-    def __call__(self, x, step=None):
+    def __call__(self, x, training=False):
         return nn.Dense(2, kernel_init=nn.initializers.zeros, name="layer")(x)
 
 
@@ -20,7 +24,12 @@ def fit(*arguments, **settings):
     return fit_seeds(*arguments, **settings)[0]
 
 
-LINEAR = Linear()
+def assert_alike(a, b, **tolerances):
+    parts = [(x.weights, x.train_loss, x.validation_loss) for x in (a, b)]
+    jax.tree.map(lambda x, y: np.testing.assert_allclose(x, y, **tolerances), *parts)
+
+
+LINEAR = Network(Linear())
 RECIPE = Recipe(epochs=4, batch_size=32)
 
 
@@ -44,7 +53,7 @@ def test_the_best_epoch_is_kept_and_every_jet_counts(examples):
     result = fit(LINEAR, RECIPE, examples, misleading)
     assert np.argmin(result.validation_loss) == 0
     assert result.train_loss[-1] < result.train_loss[0] < np.log(2)
-    scores = predict(LINEAR, result.weights, examples.inputs)
+    scores = probabilities(predict(LINEAR, result.weights, examples.inputs))
     loss = -np.log(np.where(misleading.labels, scores, 1 - scores)).mean()
     assert loss == pytest.approx(result.validation_loss[0], rel=1e-3)
 
@@ -74,7 +83,7 @@ def test_an_interrupted_run_resumes_to_the_same_result(examples, tmp_path):
         report=lambda done, *_: seen.append(done),
     )
     assert seen == [2, 3, 4]
-    jax.tree.map(np.testing.assert_array_equal, resumed, fit(LINEAR, RECIPE, examples, examples))
+    assert_alike(resumed, fit(LINEAR, RECIPE, examples, examples), rtol=0)
 
 
 def test_a_nan_loss_is_an_error(examples):
@@ -89,7 +98,7 @@ def test_a_weight_of_two_counts_as_two_jets(examples):
     doubled = Examples(examples.inputs[rows], examples.labels[rows])
     weighted = examples._replace(weights=np.repeat(np.float32([2, 0]), 50))
     ours, expected = (fit(LINEAR, recipe, x, x) for x in (weighted, doubled))
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4), ours, expected)
+    assert_alike(ours, expected, rtol=1e-4)
 
 
 def test_the_first_step_of_rmsprop_is_keras_s(examples):
@@ -104,7 +113,8 @@ def test_seeds_trained_together_match_those_trained_alone(examples, vmap, monkey
     recipe = replace(RECIPE, epochs=4 + vmap)  # so that each way has its own program
     together = fit_seeds(LINEAR, recipe, examples, examples, seeds=[5, 6])
     alone = [fit(LINEAR, recipe, examples, examples, seeds=[seed]) for seed in (5, 6)]
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), together, alone)
+    for pair in zip(together, alone, strict=True):
+        assert_alike(*pair, atol=1e-5)
     assert together[0].train_loss != together[1].train_loss
 
 
@@ -144,3 +154,14 @@ def test_overlapping_trainings_leave_each_others_checkpoint(examples, tmp_path):
         report=lambda done, *_: epochs.append(done),
     )
     assert epochs == [2, 3, 4]
+
+
+def test_a_callback_gets_each_epochs_numbers_and_patience_stops_early(examples):
+    misleading, seen = Examples(examples.inputs, 1 - examples.labels), []
+    recipe = replace(RECIPE, epochs=20, patience=2, schedule="constant")
+    result = fit(LINEAR, recipe, examples, misleading, callback=seen.append)
+    assert [x.epoch for x in seen] == [1, 2, 3]
+    assert [x.validation_loss for x in seen] == result.validation_loss
+    scores = probabilities(predict(LINEAR, result.weights, examples.inputs))
+    assert seen[0].validation_auc == pytest.approx(roc_auc_score(misleading.labels, scores))
+    assert seen[0].learning_rate == pytest.approx(recipe.learning_rate)

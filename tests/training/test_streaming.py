@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import jaxtag
+from benchmarks import files
 from benchmarks.files import write_npz
 from jaxtag.data import Reader, labelled, spool
 from jaxtag.training import Recipe
@@ -57,7 +58,9 @@ def test_streaming_learns_as_well_as_memory_and_resumes_to_the_same_result(split
 
 
 def test_an_events_jets_stay_on_one_side(pf, tmp_path):
-    np.savez(tmp_path / "jets.npz", **vars(pf.jets), label=pf.labels, event=np.arange(600) // 3)
+    np.savez(
+        tmp_path / "jets.npz", **files.polar(pf.jets), label=pf.labels, event=np.arange(600) // 3
+    )
     train, validation = jaxtag.load_for_training(Reader(tmp_path / "jets.npz"))
     assert not set(train.events) & set(validation.events)
     assert (len(train.jets) + len(validation.jets), len(validation.jets)) == (

@@ -18,6 +18,7 @@ from jaxtag._ops.cpu.intrinsics import call, fetch_add, pointer
 MOST_TASKS = 32
 API_MAJOR, API_MINOR = 0, 1
 FRAME_EXTENSION, FRAME_API, FRAME_CONTEXT, FRAME_OPERANDS, FRAME_RESULTS = 1, 2, 3, 9, 14
+FRAME_RESULT_COUNT = 12
 BUFFER_DATA, BUFFER_RANK, BUFFER_DIMS = 3, 4, 5
 EXTENSION_TYPE, EXTENSION_METADATA, METADATA_TYPE = 1, 3, 1
 API_SCHEDULE, API_THREAD_COUNT = 17, 18
@@ -53,6 +54,11 @@ def operand(frame: Address, index: int) -> tuple[Any, np.ndarray]:
 def result(frame: Address, index: int) -> tuple[Any, np.ndarray]:
     """The data pointer and shape of a call's result."""
     return _buffer(frame, FRAME_RESULTS, index)
+
+
+@compiled
+def result_count(frame: Address) -> int:
+    return _words(frame)[FRAME_RESULT_COUNT]
 
 
 @compiled

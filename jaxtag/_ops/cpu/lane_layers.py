@@ -13,8 +13,7 @@ from jaxtag._ops.cpu import simd
 from jaxtag._ops.cpu.compiling import borrowing, inlined
 from jaxtag._ops.cpu.memory import CACHE_LINE, round_up
 from jaxtag._ops.cpu.planes import add_weight_gradient, correlate
-from jaxtag._ops.cpu.products import PANEL, Flat, multiply
-from jaxtag._ops.cpu.rows import plain_product
+from jaxtag._ops.cpu.products import PANEL, Flat, multiply, plain_product
 from jaxtag._ops.cpu.simd import LANES
 from jaxtag._ops.cpu.tiles import COLUMNS, SLACK
 from jaxtag._ops.cpu.toom_cook import OUTPUTS, transforms

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from jaxtag._ops.cpu.compiling import inlined
+from jaxtag._ops.cpu.compiling import borrowing, inlined
 from jaxtag._ops.cpu.memory import round_up
 from jaxtag._ops.cpu.simd import (
     LANES,
@@ -111,3 +111,26 @@ def multiply_onto(
 def multiply(c: Matrix, a: Strided, b: Strided, shape: Shape, add: bool) -> None:
     """``c = a b``, or ``c += a b``."""
     multiply_onto(c, a, b, shape, c, add, False)
+
+
+@borrowing
+def product(
+    c: Matrix, a: Strided, b: Matrix, shape: Shape, start: Matrix, add: bool, relu: bool
+) -> None:
+    """`multiply_onto`, compiled once for all the layers."""
+    multiply_onto(c, a, (b[0], b[1], b[2], PANEL), shape, start, add, relu)
+
+
+@inlined
+def by_rows(x: Matrix) -> Strided:
+    return x[0], x[1], x[2], np.int64(1)
+
+
+@inlined
+def by_columns(x: Matrix) -> Strided:
+    return x[0], x[1], np.int64(1), x[2]
+
+
+@inlined
+def plain_product(c: Matrix, a: Strided, b: Matrix, shape: Shape, add: bool) -> None:
+    product(c, a, b, shape, c, np.bool_(add), np.bool_(False))

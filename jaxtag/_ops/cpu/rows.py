@@ -1,106 +1,141 @@
-"""Layers on one jet's particles, which are the rows of a matrix, and their gradients.
+"""The fused kernel's instructions on particles: dense layers, normalisation and pooling, and their gradients."""
 
-Each `Matrix` here is dense, so its stride is also its width.
-"""
+from typing import Any
 
 import numpy as np
 
 from jaxtag._ops.cpu import simd
+from jaxtag._ops.cpu.buffers import Buffer, first_of_row, load, matrix, store, zeros
 from jaxtag._ops.cpu.compiling import borrowing, inlined
-from jaxtag._ops.cpu.products import PANEL, Flat, Matrix, Shape, Strided, multiply_onto
+from jaxtag._ops.cpu.products import Flat, Matrix, by_columns, by_rows, plain_product, product
 from jaxtag._ops.cpu.simd import LANES
-from jaxtag._ops.sets import NORM_EPSILON
 
 
-@borrowing
-def product(
-    c: Matrix, a: Strided, b: Matrix, shape: Shape, start: Matrix, add: bool, relu: bool
+@inlined
+def dense(
+    y: Buffer, x: Buffer, onto: Buffer, weights: Flat, kernel: int, bias: int, relu: bool
 ) -> None:
-    """`multiply_onto`, compiled once for all the layers."""
-    multiply_onto(c, a, (b[0], b[1], b[2], PANEL), shape, start, add, relu)
+    """``kernel`` and ``bias`` are places in the weights. Without a bias, which is −1, the product adds to ``onto``."""
+    start = matrix(onto) if bias < 0 else (weights, bias, np.int64(0))
+    shape, adds = (y.count, x.width, y.stride), bias >= 0 or onto.width > 0
+    product(matrix(y), by_rows(matrix(x)), (weights, kernel, y.stride), shape, start, adds, relu)
 
 
 @inlined
-def by_rows(x: Matrix) -> Strided:
-    return x[0], x[1], x[2], np.int64(1)
-
-
-@inlined
-def by_columns(x: Matrix) -> Strided:
-    return x[0], x[1], np.int64(1), x[2]
-
-
-@inlined
-def plain_product(c: Matrix, a: Strided, b: Matrix, shape: Shape, add: bool) -> None:
-    product(c, a, b, shape, c, np.bool_(add), np.bool_(False))
-
-
-@inlined
-def linear(y: Matrix, x: Matrix, weights: Flat, at: int, rows: int) -> None:
-    plain_product(y, by_rows(x), (weights, at, y[2]), (rows, x[2], y[2]), False)
-
-
-@inlined
-def add_linear(y: Matrix, residual: Matrix, x: Matrix, weights: Flat, at: int, rows: int) -> None:
-    shape = (rows, x[2], y[2])
-    product(y, by_rows(x), (weights, at, y[2]), shape, residual, np.bool_(True), np.bool_(False))
-
-
-@inlined
-def dense_relu(y: Matrix, x: Matrix, weights: Flat, at: int, rows: int) -> None:
-    """The bias follows the kernel."""
-    bias, shape = (weights, at + x[2] * y[2], np.int64(0)), (rows, x[2], y[2])
-    product(y, by_rows(x), (weights, at, y[2]), shape, bias, np.bool_(True), np.bool_(True))
-
-
-@inlined
-def add_kernel_gradient(d_weights: Flat, at: int, x: Matrix, dy: Matrix, rows: int) -> None:
-    plain_product((d_weights, at, dy[2]), by_columns(x), dy, (x[2], rows, dy[2]), True)
+def add_kernel_gradient(sums: Flat, at: int, x: Buffer, dy: Buffer) -> None:
+    shape = (x.width, x.count, dy.stride)
+    plain_product((sums, at, dy.stride), by_columns(matrix(x)), matrix(dy), shape, True)
 
 
 @borrowing
-def relu_backward(dy: Matrix, y: Matrix, d_weights: Flat, bias_at: int, rows: int) -> None:
-    """Takes ``dy`` back through ReLU, and adds up the bias's gradient."""
-    width = y[2]
-    for column in range(0, width, LANES):
-        d_bias = simd.load(d_weights, bias_at + column)
-        for at in range(column, rows * width, width):
-            value = simd.zero_where_not_positive(
-                simd.load(dy[0], dy[1] + at), simd.load(y[0], y[1] + at)
-            )
-            simd.store(dy[0], dy[1] + at, value)
-            d_bias = d_bias + value
-        simd.store(d_weights, bias_at + column, d_bias)
-
-
-@inlined
-def _mean_product(a: Matrix, b: Matrix, row: int) -> np.float32:
-    width, sums = a[2], simd.splat(np.float32(0))
-    for at in range(row * width, (row + 1) * width, LANES):
-        sums = sums + simd.load(a[0], a[1] + at) * simd.load(b[0], b[1] + at)
-    return simd.total(sums) / np.float32(width)
-
-
-@inlined
-def _inverse_rms(x: Matrix, row: int) -> np.float32:
-    return np.float32(1) / np.sqrt(_mean_product(x, x, row) + np.float32(NORM_EPSILON))
+def add_rows(sums: Flat, at: int, x: Buffer) -> None:
+    for column in range(0, x.stride, LANES):
+        total = simd.load(sums, at + column)
+        for row in range(x.count):
+            total = total + load(x, row * x.stride + column)
+        simd.store(sums, at + column, total)
 
 
 @borrowing
-def normalise(y: Matrix, x: Matrix, rows: int) -> None:
-    for row in range(rows):
-        scale = simd.splat(_inverse_rms(x, row))
-        for at in range(row * x[2], (row + 1) * x[2], LANES):
-            simd.store(y[0], y[1] + at, simd.load(x[0], x[1] + at) * scale)
+def largest_row(result: Flat, x: Buffer) -> None:
+    for column in range(0, x.stride, LANES):
+        top = load(x, column)
+        for row in range(1, x.count):
+            top = simd.maximum(top, load(x, row * x.stride + column))
+        simd.store(result, column, top)
 
 
 @borrowing
-def normalise_backward(dx: Matrix, x: Matrix, y: Matrix, dy: Matrix, rows: int, add: bool) -> None:
-    for row in range(rows):
-        scale, along = simd.splat(_inverse_rms(x, row)), simd.splat(_mean_product(y, dy, row))
-        for at in range(row * x[2], (row + 1) * x[2], LANES):
-            value = (simd.load(dy[0], dy[1] + at) - simd.load(y[0], y[1] + at) * along) * scale
-            simd.store(dx[0], dx[1] + at, value + simd.load(dx[0], dx[1] + at) if add else value)
+def unpool(dx: Buffer, gradient: Flat, x: Buffer) -> None:
+    """The gradient of the rows' sum; or with ``x``, of their maximum, which equal rows share."""
+    one = simd.splat(np.float32(1))
+    for column in range(0, dx.stride, LANES):
+        share, end = simd.load(gradient, column), dx.count * dx.stride
+        if not x.width:
+            for at in range(column, end, dx.stride):
+                store(dx, at, share)
+            continue
+        top, ties = load(x, column), zeros()
+        for at in range(column, end, dx.stride):
+            top = simd.maximum(top, load(x, at))
+        for at in range(column, end, dx.stride):
+            store(dx, at, one - simd.zero_where_not_positive(one, top - load(x, at)))
+            ties = ties + load(dx, at)
+        for at in range(column, end, dx.stride):
+            store(dx, at, load(dx, at) * (share / simd.maximum(ties, one)))
+
+
+@borrowing
+def rescale(y: Buffer, x: Buffer, weights: Flat, scale: int, bias: int) -> None:
+    for column in range(0, y.stride, LANES):
+        slope = simd.load(weights, scale + column)
+        offset = zeros() if bias < 0 else simd.load(weights, bias + column)
+        for at in range(column, y.count * y.stride, y.stride):
+            store(y, at, load(x, at) * slope + offset)
+
+
+@borrowing
+def scale_rows(y: Buffer, x: Buffer, factors: Buffer) -> None:
+    for row in range(y.count):
+        factor = first_of_row(factors, row)
+        for at in range(row * y.stride, (row + 1) * y.stride, LANES):
+            store(y, at, load(x, at) * factor)
+
+
+@inlined
+def _row_product(a: Buffer, b: Buffer, row: int) -> np.float32:
+    sums = zeros()
+    for at in range(row * a.stride, (row + 1) * a.stride, LANES):
+        sums = sums + load(a, at) * load(b, at)
+    return simd.total(sums)
+
+
+@borrowing
+def row_products(y: Buffer, a: Buffer, b: Buffer) -> None:
+    for row in range(y.count):
+        store(y, row * y.stride, simd.with_lane(zeros(), 0, _row_product(a, b, row)))
+
+
+@inlined
+def _features_only(x: Buffer, column: int, value: Any) -> Any:
+    """A vector from this column, with zeros past the last feature."""
+    for lane in range(x.width - column, LANES):
+        value = simd.with_lane(value, lane, np.float32(0))
+    return value
+
+
+@borrowing
+def centre(y: Buffer, x: Buffer, subtracts_mean: bool) -> None:
+    """Each row less its mean, which is its own gradient. It also clears what fills the rows up."""
+    last = y.stride - LANES
+    kept = _features_only(y, last, simd.splat(np.float32(1)))
+    for start in range(0, y.count * y.stride, y.stride):
+        sums = load(x, start + last) * kept
+        for at in range(start, start + last, LANES):
+            sums = sums + load(x, at)
+        mean = simd.splat(simd.total(sums) / np.float32(y.width)) if subtracts_mean else zeros()
+        for at in range(start, start + last, LANES):
+            store(y, at, load(x, at) - mean)
+        store(y, start + last, (load(x, start + last) - mean) * kept)
+
+
+@borrowing
+def normalise(y: Buffer, inverse_sizes: Buffer, x: Buffer, epsilon: np.float32) -> None:
+    for row in range(y.count):
+        square = _row_product(x, x, row) / np.float32(y.width) + epsilon
+        scale = simd.splat(np.float32(1) / np.sqrt(square))
+        store(inverse_sizes, row * LANES, scale)
+        for at in range(row * y.stride, (row + 1) * y.stride, LANES):
+            store(y, at, load(x, at) * scale)
+
+
+@borrowing
+def normalise_backward(dx: Buffer, dy: Buffer, y: Buffer, inverse_sizes: Buffer) -> None:
+    for row in range(y.count):
+        along = simd.splat(_row_product(y, dy, row) / np.float32(y.width))
+        scale = load(inverse_sizes, row * LANES)
+        for at in range(row * y.stride, (row + 1) * y.stride, LANES):
+            store(dx, at, (load(dy, at) - load(y, at) * along) * scale)
 
 
 @borrowing

@@ -1,6 +1,6 @@
 """Delphes's tree. A jet's constituents are references to the unique ids of other branches' entries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +17,8 @@ IDS_PER_BATCH, EVENTS_PER_BATCH = 2**21, 2**12
 # The classes that a reference may point at, searched in this order until all are found.
 TARGETS = ("ParticleFlowCandidate", "Track", "Tower", "Muon", "GenParticle")
 QUANTITIES = ("pt", "eta", "phi", "mass", "pid")
+# Extra columns, under Delphes's own names. Constituents that are not tracks get 0.
+OF_TRACKS, OF_JETS = ("D0", "DZ", "ErrorD0", "ErrorDZ"), ("Flavor", "BTag", "TauTag")
 
 
 def ragged(lists: Any) -> Ragged:
@@ -37,20 +39,24 @@ def delphes_source(tree: Any, collection: str | None) -> Source:
     )
     edges = np.flatnonzero(np.diff(cost, prepend=-1, append=-1)).tolist()
 
-    def read(_: list[str]) -> Iterator[Batch]:
+    def read(names: list[str]) -> Iterator[Batch]:
         for start, stop in pairwise(edges):
             if jets[start:stop].any():
-                yield events.jets(start, stop)
+                yield events.jets(start, stop, names)
 
     # Calorimeter towers have no type. The first event with a jet shows what these jets are made of.
     first = int(np.argmax(jets > 0)) if jets.any() else None
     typed = first is None or events.jets(first, first + 1)["pid"].flat.all()
     per_jet = ["event", "jet_pt", *(["weight"] if events.has("Event", "Weight") else [])]
+    per_jet += [leaf for leaf in OF_JETS if events.has(events.collection, leaf)]
+    of_tracks = [
+        x for x in OF_TRACKS if typed and any(events.has(name, x) for name in events.targets)
+    ]
     provenance = {"collection": events.collection, "collections": collections, "events": len(jets)}
     return Source(
         "Delphes",
         int(jets.sum()),
-        QUANTITIES if typed else QUANTITIES[:4],
+        [*(QUANTITIES if typed else QUANTITIES[:4]), *of_tracks],
         per_jet,
         read,
         ["jet_pt"],
@@ -81,17 +87,18 @@ class _Events:
     def sizes(self, branch: str) -> Int[np.ndarray, " events"]:
         return np.asarray(self.leaves[f"{branch}_size"].array(library="np"))
 
-    def jets(self, start: int, stop: int) -> Batch:
+    def jets(self, start: int, stop: int, names: Sequence[str] = ()) -> Batch:
         def read(branch: str, leaf: str) -> Any:
             return self.leaves[f"{branch}.{leaf}"].array(entry_start=start, entry_stop=stop)
 
+        extras = [name for name in OF_TRACKS if name in names]
         references = read(self.collection, "Constituents").refs
         event = np.repeat(np.arange(stop - start), ak.to_numpy(ak.num(references)))
         sizes, ids = ragged(ak.flatten(references))
         wanted = _keys(np.repeat(event, sizes), ids)
         values = {
             name: np.zeros(len(ids), np.int32 if name == "pid" else np.float32)
-            for name in QUANTITIES
+            for name in (*QUANTITIES, *extras)
         }
 
         missing = np.arange(len(ids))
@@ -104,7 +111,7 @@ class _Events:
             )
             if found.any():
                 for name, column in self._quantities(
-                    target, lambda leaf, x=target, at=rows: ragged(read(x, leaf)).flat[at]
+                    target, extras, lambda leaf, x=target, at=rows: ragged(read(x, leaf)).flat[at]
                 ).items():
                     values[name][missing[found]] = column
                 missing = missing[~found]
@@ -115,11 +122,12 @@ class _Events:
                 "collection's inputs in the card, or choose another with --collection"
             )
         batch: Batch = {name: Ragged(sizes, x) for name, x in values.items()}
+        batch |= {x: ragged(read(self.collection, x)).flat for x in OF_JETS if x in names}
         if self.has("Event", "Weight"):
             batch["weight"] = ak.to_numpy(read("Event", "Weight")[:, 0])[event]
         return batch | {"event": start + event, "jet_pt": ragged(read(self.collection, "PT")).flat}
 
-    def _quantities(self, target: str, read: Any) -> dict[str, Any]:
+    def _quantities(self, target: str, extras: Sequence[str], read: Any) -> dict[str, Any]:
         values = {
             "pt": read("PT" if self.has(target, "PT") else "ET"),
             "eta": read("Eta"),
@@ -134,7 +142,7 @@ class _Events:
             values["pid"] = -MUON * read("Charge")
         elif "Photon" in target or "NeutralHadron" in target:
             values["pid"] = PHOTON if "Photon" in target else NEUTRAL_HADRON
-        return values
+        return values | {leaf: read(leaf) for leaf in extras if self.has(target, leaf)}
 
 
 def _keys(event: Int[np.ndarray, " n"], ids: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:

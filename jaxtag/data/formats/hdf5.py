@@ -14,6 +14,7 @@ from jaxtag.data.formats.pandas_tables import top_tagging_source
 from jaxtag.data.formats.source import Batch, Ragged, Source, arrays_source, choose_one, row_ranges
 from jaxtag.data.hdf5 import is_ours, provenance_of
 from jaxtag.data.options import ReadOptions
+from jaxtag.data.table import STANDARD
 
 OWN_FORMAT = "jaxtag"
 DEEPEST_NESTING = 16  # of virtual datasets
@@ -104,6 +105,6 @@ def _own_source(file: h5py.File) -> Source:
         ):
             raise JaxtagError("its columns' lengths do not fit its counts")
 
-    return Source(
-        OWN_FORMAT, len(count), list(constituents), list(columns), read, list(columns), provenance
-    )
+    extras = [name for name in constituents if name not in STANDARD]
+    names = list(constituents), list(columns)
+    return Source(OWN_FORMAT, len(count), *names, read, list(columns), provenance, extras=extras)

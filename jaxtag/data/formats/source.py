@@ -35,6 +35,8 @@ class Source:
     provenance: dict[str, Any] = field(default_factory=dict)
     others: Sequence[str] = ()
     """Columns of any other shape."""
+    extras: Sequence[str] = ()
+    """Columns that are no coordinate or type, whatever their names suggest."""
 
 
 def row_ranges(jets: int, width: int = 1) -> list[slice]:

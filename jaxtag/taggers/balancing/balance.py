@@ -16,6 +16,7 @@ PT_BUMPS, ETA_BUMPS = 6, 9
 # strength it leaves part of a steep difference for a tagger to learn.
 BUMP_HEIGHT = 10.0
 JETS_PER_PASS = 2**16
+MOST_FOR_NEWTON = 12  # classes; its cost grows as their square
 # More than these beyond the other mixture's range are not chance.
 STRAY_SHARE, STRAY_JETS = 0.005, 10
 
@@ -29,7 +30,8 @@ class Balance:
     """A jet's weight is the chance that one of its pT and η is from the *other* mixture.
 
     Such overlap weights are at most 1, and are 0 only beyond a range that one mixture lacks. The chance comes
-    from a logistic regression on a grid of bumps, whose weighted means it makes equal.
+    from a logistic regression on a grid of bumps, whose weighted means it makes equal. For more
+    classes, the weight is the share that the jet's own class has of the inverse chances.
     """
 
     quantiles: Float[np.ndarray, "quantiles 2"]
@@ -44,28 +46,30 @@ class Balance:
         points, labels, weights = enough_jets(mixtures, kinematics)
         limits = _common_range(points, labels)
         inside = _within(points, limits)
-        if min(np.bincount(labels[inside], minlength=2)) < FEWEST_JETS:
-            second, first = (np.median(points[labels == label, 0]) for label in (0, 1))
+        if min(np.bincount(labels[inside], minlength=labels.max() + 1)) < FEWEST_JETS:
+            medians = (f"{np.median(points[labels == x, 0]):.4g}" for x in np.unique(labels)[::-1])
             raise NoOverlapError(
-                "the two samples share no range of pT and η, so they cannot be balanced: "
-                f"their median pT are {first:.4g} and {second:.4g} GeV"
+                "the samples share no range of pT and η, so they cannot be balanced: "
+                f"their median pT are {' and '.join(medians)} GeV"
             )
         points, labels, weights = points[inside], labels[inside], weights[inside]
-        weights = weights * len(labels) / 2 / np.bincount(labels, weights)[labels]
+        weights = weights * len(labels) / (labels.max() + 1) / np.bincount(labels, weights)[labels]
         quantiles = np.quantile(points, QUANTILES, axis=0)
-        regression = LogisticRegression(solver="newton-cholesky").fit(
+        solver = "newton-cholesky" if labels.max() < MOST_FOR_NEWTON else "lbfgs"
+        regression = LogisticRegression(solver=solver, max_iter=1000).fit(
             _bumps(points, quantiles), labels, sample_weight=weights
         )
         return cls(quantiles, regression, limits)
 
     def factors(self, labels: Any, kinematics: Kinematics) -> Float[np.ndarray, " jets"]:
-        parts = np.array_split(kinematics, len(kinematics) // JETS_PER_PASS + 1)
-        first = np.concatenate(
-            [self.regression.predict_proba(_bumps(part, self.quantiles))[:, 1] for part in parts]
-        )
-        return np.where(np.asarray(labels) == 1, 1 - first, first) * _within(
-            kinematics, self.limits
-        )
+        """Return each jet's weight, from its mixture in ``labels`` and its ``kinematics``."""
+        labels, factors = np.asarray(labels, int), np.zeros(len(kinematics))
+        for rows in np.array_split(np.arange(len(labels)), len(labels) // JETS_PER_PASS + 1):
+            inverse = 1 / self.regression.predict_proba(
+                _bumps(kinematics[rows], self.quantiles)
+            ).clip(1e-300)
+            factors[rows] = inverse[np.arange(len(rows)), labels[rows]] / inverse.sum(axis=1)
+        return factors * _within(kinematics, self.limits)
 
     def apply(self, mixtures: Labelled, kinematics: Kinematics | None = None) -> Labelled:
         """These or other jets of the same two mixtures, reweighted."""
@@ -75,7 +79,7 @@ class Balance:
 
 def _common_range(points: Kinematics, labels: Int[np.ndarray, " jets"]) -> Float[np.ndarray, "2 2"]:
     def upper(values: Kinematics) -> Float[np.ndarray, " 2"]:
-        edge = np.minimum(*(values[labels == label].max(axis=0) for label in (0, 1)))
+        edge = np.min([values[labels == label].max(axis=0) for label in np.unique(labels)], axis=0)
         return np.where(
             (values > edge).sum(axis=0) > max(STRAY_SHARE * len(values), STRAY_JETS), edge, np.inf
         )

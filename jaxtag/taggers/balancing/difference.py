@@ -10,9 +10,9 @@ from jaxtag.data.labelled import Labelled, in_blocks
 from jaxtag.data.spool import Spool
 from jaxtag.jets import Jets
 from jaxtag.jets.kinematics import host_axes
-from jaxtag.metrics import Estimate, Roc, signal_mask
+from jaxtag.metrics import Estimate, Roc
 
-FEWEST_JETS, MOST_JETS = 10, 200_000  # of each class, and of both
+FEWEST_JETS, MOST_JETS = 10, 200_000  # of each class, and of all
 BINS = 255
 CENTRED_IN_ETA, CENTRED_IN_BOTH, NORMALISED_PT = 0.15, 0.5, (0.8, 1.2)
 SIGMAS, LEAST_AUC = 3.0, 0.51
@@ -62,37 +62,53 @@ def is_centred(axes: Float[np.ndarray, "3 jets"]) -> bool:
     return bool(from_eta < CENTRED_IN_ETA or max(from_eta, from_phi) < CENTRED_IN_BOTH)
 
 
-def counted_jets(data: Labelled) -> tuple[Bool[np.ndarray, " jets"], Bool[np.ndarray, " jets"]]:
-    """The jets of label 1 and of label 0 whose weight is not 0."""
-    signal = signal_mask(data.labels, len(data.jets))
+def counted_jets(data: Labelled) -> list[Bool[np.ndarray, " jets"]]:
+    """For each class, its jets whose weight is not 0."""
+    labels = data.class_numbers()
     counted = True if data.weights is None else np.asarray(data.weights) != 0
-    return signal & counted, ~signal & counted
+    return [(labels == label) & counted for label in range(len(data.class_names()))]
 
 
 def enough_jets(
     mixtures: Labelled, kinematics: Kinematics | None
 ) -> tuple[Kinematics, Int[np.ndarray, " jets"], Float[np.ndarray, " jets"]]:
     """The pT and η, labels and weights of all the jets, or of a fixed choice of as many as two dimensions need."""
-    first, second = counted_jets(mixtures)
-    if min(first.sum(), second.sum()) < FEWEST_JETS:
-        raise JaxtagError(
-            f"each class or mixture needs at least {FEWEST_JETS} jets, not {first.sum()} and {second.sum()}"
-        )
+    classes = [np.flatnonzero(x) for x in reversed(counted_jets(mixtures))]
+    if min(map(len, classes)) < FEWEST_JETS:
+        sizes = " and ".join(str(len(x)) for x in classes)
+        raise JaxtagError(f"each class or mixture needs at least {FEWEST_JETS} jets, not {sizes}")
     rng = np.random.default_rng(0)
-    rows = np.concatenate(
-        [rng.permutation(np.flatnonzero(side))[: MOST_JETS // 2] for side in (first, second)]
-    )
+    rows = np.concatenate([rng.permutation(x)[: MOST_JETS // len(classes)] for x in classes])
     weights = mixtures.loss_weights()
     points = (jet_kinematics(mixtures.jets) if kinematics is None else kinematics)[rows]
-    labels = np.asarray(mixtures.labels, np.int8)[rows]
-    return points, labels, np.ones(len(rows)) if weights is None else weights[rows]
+    return (
+        points,
+        mixtures.class_numbers()[rows],
+        np.ones(len(rows)) if weights is None else weights[rows],
+    )
 
 
 def kinematic_difference(mixtures: Labelled, kinematics: Kinematics | None = None) -> Difference:
-    """The check needs no truth labels. Pass the `jet_kinematics` if they are at hand."""
+    """Measure how well pT and η alone separate mixtures or classes. It needs no truth labels.
+
+    Args:
+        mixtures: The jets, labelled by their mixture or class.
+        kinematics: Their `jet_kinematics`, if those are at hand.
+
+    Returns:
+        The difference. For more than two classes, it is the clearest between class 0 and another.
+    """
+    points, labels, weights = enough_jets(mixtures, kinematics)
+    pairs = (np.isin(labels, (0, label)) for label in range(1, labels.max() + 1))
+    found = (_difference(points[rows], np.sign(labels[rows]), weights[rows]) for rows in pairs)
+    return max(found, key=lambda x: (x.is_significant(), x.auc.value))
+
+
+def _difference(
+    points: Kinematics, labels: Int[np.ndarray, " jets"], weights: Float[np.ndarray, " jets"]
+) -> Difference:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    points, labels, weights = enough_jets(mixtures, kinematics)
     weights = weights * len(labels) / np.bincount(labels, weights)[labels]
 
     # The trees would bin the jets like this themselves, but far more slowly with weights.

@@ -1,4 +1,4 @@
-"""Trained networks in ONNX."""
+"""Taggers as ONNX models, derived from their JAX functions."""
 
 from jaxtag.taggers.export.model import export_onnx
 

@@ -1,71 +1,64 @@
-"""A trained network as an ONNX model."""
+"""`export_onnx`: a trained tagger as an ONNX file."""
 
 import json
 from importlib.util import find_spec
-from typing import Any
-
-import numpy as np
 
 from jaxtag import __version__
-from jaxtag._utils.errors import JaxtagError
+from jaxtag._ops.lowering import lowerings
+from jaxtag._utils.errors import JaxtagError, users_code
 from jaxtag._utils.files import PathLike
+from jaxtag._utils.settings import name_of_code
 from jaxtag._utils.writing import write_atomically
-from jaxtag.bdt import Booster
-from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer
-from jaxtag.taggers.export.graph import INPUT, Graph
-from jaxtag.taggers.export.paper_networks import convnet, fcn, gru
-from jaxtag.taggers.export.set_networks import set_network
+from jaxtag.inputs.slots import WIDTH_STEP
+from jaxtag.taggers.export.signature import OUTPUT, signature_of
 from jaxtag.taggers.tagger import Tagger
-
-OPSET, IR_VERSION = 17, 8
-OUTPUT = "score"
-
-
-BUILDERS: dict[type, Any] = {
-    ConvNet: convnet,
-    FCN: fcn,
-    GRU: gru,
-    PFN: set_network,
-    Transformer: set_network,
-}
 
 
 def export_onnx(tagger: Tagger, path: PathLike) -> str:
-    """Write a model from ``tagger.inputs(jets)`` to each jet's score. Returns its account of the input."""
-    if isinstance(tagger.model, Booster):
-        raise JaxtagError("only networks can be exported to ONNX, and this tagger is a BDT")
+    """Write a tagger as an ONNX model, with its preprocessing, for any numbers of jets and slots.
+
+    A network's inputs are ``pt``, ``eta``, ``phi`` and ``mass``, and ``pid`` and any extra columns if it
+    reads them. A BDT's inputs are its features, by name. The output is ``score``, as from `Tagger.score`.
+
+    Args:
+        tagger: A trained tagger, built-in or your own.
+        path: The file to write.
+
+    Returns:
+        A description of the inputs and the output, which the file also holds.
+
+    Example:
+        >>> print(export_onnx(tagger, "model.onnx"))
+    """
+    tagger.require_weights()
     if not find_spec("onnx"):
         raise JaxtagError("exporting needs the onnx package: pip install onnx")
-    from onnx import TensorProto, checker, helper
+    import onnx
 
-    tagger.require_weights()
-    graph = Graph(tagger.weights)
-    shape, logits = BUILDERS[type(tagger.model)](graph, tagger.model, tagger.inputs)
-    scores = graph("Gather", graph("Softmax", logits), 1, axis=1)
-    largest = graph(
-        "ReduceMax", graph("Abs", INPUT), axes=list(range(1, len(shape) + 1)), keepdims=0
-    )
-    graph("Where", graph("Greater", largest, np.float32(0)), scores, np.float32(np.nan))
-    graph.nodes[-1].output[0] = OUTPUT
+    from jaxtag.taggers.export.building import build_model
 
-    account = (
-        f"{INPUT}: float32 ({', '.join(map(str, ['jets', *shape]))}). {tagger.inputs.explain()}"
+    inputs, function = signature_of(tagger)
+    subject = f"exporting {name_of_code(tagger.model)}, for which the number of slots is a symbol and no int,"
+    with lowerings(False), users_code(subject):
+        model = build_model(function, inputs, tagger.inputs.length or WIDTH_STEP)
+
+    kept = {x.name for x in model.graph.input}
+    lines = [
+        f"{x.name}: {x.dtype.__name__} ({', '.join(x.axes)}), {x.meaning}"
+        for x in inputs
+        if x.name in kept
+    ]
+    if len(tagger.classes) == 2:
+        lines.append(f"{OUTPUT}: float32 (jets), the probability of {tagger.classes[1]}")
+    else:
+        lines.append(
+            f"{OUTPUT}: float32 (jets, classes), the probabilities of {', '.join(tagger.classes)}"
+        )
+    account = "\n".join([*lines, f"It uses opset {model.opset_import[0].version}."])
+    model.producer_name, model.producer_version, model.doc_string = "jaxtag", __version__, account
+    onnx.helper.set_model_props(
+        model, {name: json.dumps(x) for name, x in tagger.describe().items()}
     )
-    given = helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, ["jets", *shape], account)
-    score = helper.make_tensor_value_info(
-        OUTPUT, TensorProto.FLOAT, ["jets"], "Each jet's signal probability; NaN for an empty jet."
-    )
-    model = helper.make_model(
-        helper.make_graph(graph.nodes, "tagger", [given], [score], graph.constants),
-        opset_imports=[helper.make_opsetid("", OPSET)],
-        ir_version=IR_VERSION,
-        producer_name="jaxtag",
-        producer_version=__version__,
-        doc_string=account,
-    )
-    helper.set_model_props(
-        model, {name: json.dumps(part) for name, part in tagger.describe().items()}
-    )
-    checker.check_model(model)
+    onnx.checker.check_model(model)
     write_atomically(path, model.SerializeToString())
     return account

@@ -1,0 +1,147 @@
+"""Operations on padded particles and their pairs, in portable JAX.
+
+Each takes the mask of real particles first, ignores the padding, and gives zeros there. They appear
+by name in a traced function, which lets `jaxtag._ops.fusion` replace a run of them by one CPU kernel.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial, wraps
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Bool, Float
+
+LEAST_DISTANCE_SQUARED = 1e-5  # keeps the logarithms of a particle's pair with itself finite
+FAR_BELOW = -1e30  # a logit that gets no attention
+
+Mask = Bool[Array, "jets slots"]
+PerSlot = Float[Array, "jets slots"]
+Kernel = Float[Array, "inputs outputs"]
+Bias = Float[Array, " outputs"]
+
+TRACED_AS: dict[str, tuple[str, dict[str, Any]]] = {}
+"""The operation and the settings behind each name in a jaxpr."""
+
+
+def fusible(operation: Callable[..., Array]) -> Callable[..., Array]:
+    """Trace an operation as one named call. Its keyword arguments are settings, and become part of the name."""
+
+    @cache
+    def named(**settings: Any) -> Callable[..., Array]:
+        function: Any = partial(operation, **settings)
+        function.__name__ = "_".join(["jaxtag", operation.__name__, *map(str, settings.values())])
+        TRACED_AS[function.__name__] = operation.__name__, settings
+        return jax.jit(function)
+
+    return wraps(operation)(lambda *arrays, **settings: named(**settings)(*arrays))
+
+
+def real_only(mask: Bool[Array, "..."], x: Array, fill: float = 0) -> Array:
+    """``x``, with ``fill`` wherever the mask of its leading axes is false."""
+    return jnp.where(jnp.expand_dims(mask, range(mask.ndim, x.ndim)), x, fill)
+
+
+def _real_pairs(mask: Mask) -> Bool[Array, "jets slots slots"]:
+    return mask[:, :, None] & mask[:, None, :]
+
+
+def _by_feature(values: Array, like: Array) -> Array:
+    return jnp.expand_dims(values, range(like.ndim - 1))
+
+
+def _dense(mask: Bool[Array, "..."], x: Array, kernel: Kernel, bias: Bias | None) -> Array:
+    y = real_only(mask, x) @ kernel
+    return y if bias is None else real_only(mask, y + _by_feature(bias, y))
+
+
+@fusible
+def dense(
+    mask: Bool[Array, "..."], x: Float[Array, "*rows inputs"], kernel: Kernel, bias: Bias | None
+) -> Float[Array, "*rows outputs"]:
+    return _dense(mask, x, kernel, bias)
+
+
+@fusible
+def pair_dense(
+    mask: Mask, x: Float[Array, "jets slots slots inputs"], kernel: Kernel, bias: Bias | None
+) -> Float[Array, "jets slots slots outputs"]:
+    return _dense(_real_pairs(mask), x, kernel, bias)
+
+
+@fusible
+def normalise(
+    mask: Bool[Array, "..."], x: Float[Array, "*rows features"], *, centred: bool, epsilon: float
+) -> Float[Array, "*rows features"]:
+    x = real_only(mask, x)
+    x = x - x.mean(axis=-1, keepdims=True) if centred else x
+    return x * jax.lax.rsqrt(jnp.square(x).mean(axis=-1, keepdims=True) + epsilon)
+
+
+@fusible
+def rescale(
+    mask: Bool[Array, "..."], x: Float[Array, "*rows outputs"], scale: Bias, bias: Bias | None
+) -> Float[Array, "*rows outputs"]:
+    y = real_only(mask, x) * _by_feature(scale, x)
+    return y if bias is None else real_only(mask, y + _by_feature(bias, y))
+
+
+@fusible
+def pair_features(
+    mask: Mask, eta: PerSlot, phi: PerSlot, log_pt: PerSlot
+) -> Float[Array, "jets slots slots 3"]:
+    """ln d, ln kT and ln m of each pair of massless particles, where m² = pT₁ pT₂ d², and d ≈ ΔR."""
+    eta, phi, log_pt = (real_only(mask, x) for x in (eta, phi, log_pt))
+
+    def of_difference(odd: PerSlot, even: PerSlot) -> Float[Array, "jets slots slots"]:
+        """The addition theorem of sin and sinh, so that no pair needs a function of its own."""
+        return odd[:, :, None] * even[:, None] - even[:, :, None] * odd[:, None]
+
+    sinh = of_difference(jnp.sinh(eta / 2), jnp.cosh(eta / 2))
+    sin = of_difference(jnp.sin(phi / 2), jnp.cos(phi / 2))
+    distance = jnp.log(4 * (sinh**2 + sin**2) + LEAST_DISTANCE_SQUARED) / 2
+    first, second = log_pt[:, :, None], log_pt[:, None]
+    kt, mass = distance + jnp.minimum(first, second), distance + (first + second) / 2
+    return real_only(_real_pairs(mask), jnp.stack([distance, kt, mass], axis=-1))
+
+
+@fusible
+def outer_sum(
+    mask: Mask, own: Float[Array, "jets slots features"], other: Float[Array, "jets slots features"]
+) -> Float[Array, "jets slots slots features"]:
+    return real_only(_real_pairs(mask), own[:, :, None] + other[:, None])
+
+
+@fusible
+def sum_pairs(
+    mask: Mask, pairs: Float[Array, "jets slots slots features"], weights: PerSlot
+) -> Float[Array, "jets slots features"]:
+    terms = real_only(_real_pairs(mask), pairs) * real_only(mask, weights)[:, None, :, None]
+    return terms.sum(axis=2)
+
+
+@fusible
+def attend(
+    mask: Mask,
+    projected: Float[Array, "jets slots projections"],
+    bias: Float[Array, "jets slots slots heads"] | None,
+    *,
+    heads: int,
+) -> Float[Array, "jets slots mixed"]:
+    """Queries, keys and values lie side by side, each head after head. The queries include any scale."""
+    by_head = real_only(mask, projected).reshape(*mask.shape, 3, heads, -1)
+    query, key, value = jnp.unstack(by_head.transpose(2, 0, 3, 1, 4))
+    logits = query @ key.mT
+    logits = logits if bias is None else logits + bias.transpose(0, 3, 1, 2)
+    weights = jax.nn.softmax(jnp.where(_real_pairs(mask)[:, None], logits, FAR_BELOW))
+    return real_only(mask, (weights @ value).swapaxes(1, 2).reshape(*mask.shape, -1))
+
+
+@fusible
+def pool(
+    mask: Mask, x: Float[Array, "jets slots features"], *, largest: bool
+) -> Float[Array, "jets features"]:
+    if largest:
+        return real_only(mask.any(axis=1), real_only(mask, x, -jnp.inf).max(axis=1))
+    return real_only(mask, x).sum(axis=1)

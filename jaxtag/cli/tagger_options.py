@@ -1,0 +1,156 @@
+"""The options of ``jaxtag train`` that choose the tagger."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jaxtag
+from jaxtag._utils.errors import JaxtagError
+from jaxtag.cli.reading import add_column_arguments
+from jaxtag.scripting import build_named, import_named, load_tagger, name_or_own
+from jaxtag.taggers.named import MIRRORS, MODELS, MODERN_MODELS, NAMED, nearest_name
+
+TYPES = {"five": True, "full": "full", "charge": "charge", "none": False}
+OF_INPUTS = ("mirror", "towers", "types")
+OF_NETWORKS = ("batch_size", "precision", "patience", "algorithm", "loss")
+
+
+def add_tagger_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--model",
+        type=name_or_own(MODELS),
+        metavar="NAME",
+        help=f"one of {', '.join(MODELS)} (default: convnet); or your own Flax module or Tagger, as MODULE:NAME",
+    )
+    add(
+        "--inputs",
+        type=name_or_own(MODELS),
+        metavar="NAME",
+        help="the inputs of that named model, or your own as MODULE:NAME (default for your own network: those of pfn)",
+    )
+    add(
+        "--features",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="the BDT's observables; your own function of one jet is MODULE:NAME",
+    )
+    add(
+        "--start-from",
+        type=Path,
+        metavar="TAGGER",
+        help="fine-tune this tagger, also onto other classes",
+    )
+    add("--radius", type=float, metavar="R", help="default: judged from the constituents")
+    add(
+        "--types",
+        choices=TYPES,
+        help="what is read of particle types: five kinds (the default, if the files have them), or the full 13",
+    )
+    add(
+        "--mirror",
+        choices=MIRRORS,
+        help="a network's augmentation: random mirrors in η (the default, but with extra columns), also in φ, "
+        "which is only for labels that are blind to charge, or none",
+    )
+    add(
+        "--towers",
+        action="store_true",
+        help="read DeepTop's towers at their cells' centres; the tagger then scores only jets on that grid",
+    )
+    add_column_arguments(parser)
+
+
+class TaggerChoice:
+    """The chosen model and inputs. Bad options and a missing library are refused here, before any file is read."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options, self.start = options, None
+        features = [x for text in options.features or [] for x in text.split(",") if x]
+        self.features = list(map(import_named, features))
+        if options.start_from:
+            models, inputs = ([x] * bool(x) for x in (options.model, options.inputs))
+            self.start = load_tagger(options.start_from, models, inputs, features)
+            self.model, self.inputs = self.start.model, self.start.inputs
+            self.name = nearest_name(self.model) or type(self.model).__name__
+            self._require_same_tagger()
+        else:
+            self.model, self.inputs = (
+                build_named(options.model or "convnet"),
+                build_named(options.inputs or ""),
+            )
+            self.name = (options.model or "convnet").rpartition(":")[2]
+            if isinstance(self.model, jaxtag.Tagger):
+                self.model, self.inputs = self.model.model, self.inputs or self.model.inputs
+        model = NAMED[self.model].model() if isinstance(self.model, str) else self.model
+        if not (self.start or isinstance(self.model, str)):
+            jaxtag.Tagger(
+                self._own_inputs() or jaxtag.inputs.Inputs(), model
+            )  # refuses what is no model
+        self.is_bdt = isinstance(model, jaxtag.bdt.Booster)
+        self._refuse_unused_options()
+        if self.is_bdt:  # its epochs are its trees, each of which is one pass over the jets
+            changes = {"trees": options.epochs, "learning_rate": options.learning_rate}
+            self.model = replace(model, **{name: x for name, x in changes.items() if x is not None})
+            self.model.require_library()
+
+    def _own_inputs(self) -> Any:
+        return None if isinstance(self.inputs, str) else self.inputs
+
+    def columns(self) -> list[Any]:
+        """All that name extra columns to read."""
+        return [self.options, *filter(None, [self._own_inputs()])]
+
+    def _require_same_tagger(self) -> None:
+        options = self.options
+        if options.model in NAMED and type(NAMED[options.model].model()) is not type(self.model):
+            raise JaxtagError(
+                f"{options.start_from} is a {self.name}, and cannot start a {options.model}"
+            )
+        for kind in ("particle_inputs", "jet_inputs"):
+            if set(getattr(options, kind)) - set(getattr(self.inputs, kind)):
+                raise JaxtagError(
+                    f"{options.start_from} keeps its inputs, so it cannot take new {_flag(kind)}"
+                )
+
+    def _refuse_unused_options(self) -> None:
+        inputs = self.inputs or nearest_name(self.model) or "pfn"
+        if isinstance(inputs, str):
+            unused = [] if inputs in MODERN_MODELS else ["towers"]
+            unused += ["mirror"] * (inputs in ("bdt", "wide_convnet")) + ["features"] * (
+                inputs != "bdt"
+            )
+            unused += ["types"] * (inputs in ("convnet", "wide_convnet", "efn"))
+        else:
+            unused = [*OF_INPUTS, "radius" if self.start else "features"]
+        subject = "--start-from, which keeps its settings" if self.start else f"--model {self.name}"
+        for name in (*unused, *OF_NETWORKS * self.is_bdt):
+            if getattr(self.options, name) not in (None, False):
+                raise JaxtagError(f"{_flag(name)} does not apply to {subject}")
+
+    def tagger(self, jets: Any) -> "jaxtag.Tagger":
+        """For these training jets."""
+        if self.start:
+            return replace(self.start, model=self.model)
+        options, inputs = self.options, self.inputs or None
+        if self.features:
+            radius = jaxtag.taggers.Typical.of(jets, options.radius).radius
+            columns = {x: getattr(options, x) for x in ("particle_inputs", "jet_inputs")}
+            inputs = jaxtag.inputs.FeatureInputs(tuple(self.features), radius, **columns)
+        return jaxtag.default_tagger(
+            self.model,
+            jets,
+            options.radius,
+            inputs=inputs,
+            types=TYPES.get(options.types),
+            **{
+                x: getattr(options, x)
+                for x in ("mirror", "towers", "particle_inputs", "jet_inputs")
+            },
+        )
+
+
+def _flag(name: str) -> str:
+    return "--optimiser" if name == "algorithm" else f"--{name.replace('_', '-')}"

@@ -1,0 +1,34 @@
+"""A tagger's weights, and the variables that Flax takes."""
+
+from typing import Any
+
+STATISTICS = "batch_stats"
+
+Weights = dict[str, Any]
+"""A network's parameters by layer; with any ``batch_stats``, and other collections as ``@NAME``."""
+
+
+def variables(weights: Weights) -> dict[str, Any]:
+    """Arrange a tagger's weights as the collections that a Flax module's ``apply`` takes.
+
+    Args:
+        weights: The ``weights`` of a trained `Tagger`.
+
+    Returns:
+        The ``params``, and any other collections such as ``batch_stats``.
+
+    Example:
+        >>> logits = tagger.model.apply(variables(tagger.weights), tagger.inputs(jets))
+    """
+    others = [name for name in weights if name == STATISTICS or name.startswith("@")]
+    params = {name: part for name, part in weights.items() if name not in others}
+    return {"params": params} | {name.removeprefix("@"): weights[name] for name in others}
+
+
+def weights_from(collections: dict[str, Any]) -> Weights:
+    """The inverse of `variables`."""
+    return dict(collections["params"]) | {
+        name if name == STATISTICS else f"@{name}": part
+        for name, part in collections.items()
+        if name != "params" and part
+    }

@@ -1,0 +1,304 @@
+"""What `Tagger.fit` does: it checks the jets, adapts the tagger to them, and trains a network or grows trees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from jaxtag import __version__
+from jaxtag._utils.errors import BadJetError, JaxtagError, users_code
+from jaxtag._utils.progress import Report
+from jaxtag._utils.settings import name_of_code, settings_of
+from jaxtag._utils.writing import atomic_path
+from jaxtag.bdt import Booster
+from jaxtag.bdt.forest import Rows, fit_forest, forest_logits, forest_loss
+from jaxtag.data.labelled import Labelled
+from jaxtag.data.spool import Spool
+from jaxtag.devices import is_first_process
+from jaxtag.inputs.slots import usual_width
+from jaxtag.metrics import mean_auc
+from jaxtag.taggers.examples import examples_of
+from jaxtag.taggers.file import KINDS, has_own_code
+from jaxtag.taggers.samples import Sample, prepare
+from jaxtag.taggers.seen import SeenJets
+from jaxtag.taggers.typical import spread_over
+from jaxtag.training import loop
+from jaxtag.training.checks import check_network, depends_on_padding
+from jaxtag.training.epoch import Learner
+from jaxtag.training.history import Callback, Epoch
+from jaxtag.training.network import Network
+from jaxtag.training.prediction import probabilities
+from jaxtag.training.recipe import Recipe
+from jaxtag.training.sharding import all_devices
+
+if TYPE_CHECKING:
+    from jaxtag.taggers.tagger import Tagger
+
+CONSTANT = 1e-6  # the range of scores that rounding alone gives
+FEWEST_TO_JUDGE, JETS_FOR_SCALES, TRIAL_JETS = 10, 20_000, 64
+
+
+class ConstantScoresError(JaxtagError):
+    """A training gave a tagger that scores all jets alike."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """The options of `Tagger.fit_seeds`."""
+
+    recipe: Recipe
+    seeds: Sequence[int]
+    balance: bool
+    any_jets: bool
+    checkpoint: Path | None
+    report: Report
+    callback: Callback
+
+    def run(self, tagger: "Tagger", train: Labelled, validation: Labelled | None) -> list["Tagger"]:
+        started, is_bdt = monotonic(), isinstance(tagger.model, Booster)
+        if is_bdt:
+            tagger.model.require_library()
+        elif validation is None:
+            raise JaxtagError("a network needs validation jets, to choose its best epoch")
+        train.loss_weights()  # refuses bad labels and weights before any jet is read
+        if tagger.weights is not None and set(train.class_names()) == set(tagger.classes):
+            train = train.numbered_as(tagger.classes)
+        validation = validation and validation.numbered_as(train.class_names())
+        tagger = _with_scales(
+            _with_columns(_for_classes(tagger, train.class_names()), train), train
+        )
+        tagger, remarks = (tagger, []) if is_bdt else self._tried(tagger, train, validation)
+
+        earlier = None if tagger.weights is None else tagger.seen_jets
+        sample, held_out, found = prepare(
+            train, validation, balance=self.balance, any_jets=self.any_jets, seen_before=earlier
+        )
+        for remark in (remarks := remarks + found):
+            print(remark, flush=True)
+        # The validation jets choose a network's epoch, and the best of several seeds.
+        chooses = not is_bdt or len(self.seeds) > 1
+        base = replace(
+            tagger,
+            provenance=_starting_provenance(tagger),
+            domain=sample.domain(uses_tower_grid=tagger.inputs.uses_tower_grid),
+            seen_jets=SeenJets.of(
+                sample.keys, held_out.keys if held_out and chooses else None, earlier
+            ),
+        ).with_provenance(jaxtag=__version__, train_jets=len(train.jets), remarks=remarks)
+        if is_bdt:
+            taggers = self._grow_trees(base, sample, held_out)
+        else:
+            assert held_out is not None
+            taggers = self._train_networks(base, sample, held_out)
+        seconds = round((monotonic() - started) / len(self.seeds), 1)
+        taggers = [x.with_provenance(seconds=seconds) for x in taggers]
+        return [_validated(x, held_out.data) for x in taggers] if held_out else taggers
+
+    def _tried(self, tagger: "Tagger", *samples: Any) -> tuple["Tagger", list[str]]:
+        """Try a network on a few jets. One whose scores depend on the padding gets a fixed number of slots."""
+        # Of the built-in networks, only one reads the padding.
+        may_read_padding = type(tagger.model) not in KINDS or type(tagger.inputs) not in KINDS
+        may_read_padding |= getattr(tagger.model, "output", None) == "sequence"
+        remarks = []
+        if may_read_padding and not tagger.inputs.length:
+            jets, network = (
+                spread_over(samples[0].jets, TRIAL_JETS),
+                Network(tagger.model, tagger.inputs),
+            )
+            encoded = tagger.inputs.encode(jets)
+            check_network(
+                Learner(network, self.recipe, 1, all_devices()), encoded, len(tagger.classes)
+            )
+            if depends_on_padding(network, encoded):
+                length = usual_width(max(_most_constituents(x.jets) for x in samples))
+                tagger = replace(tagger, inputs=tagger.inputs.changed(length=length))
+                remarks.append(
+                    f"{name_of_code(tagger.model)}'s logits change with the amount of padding, so it always gets "
+                    f"{length} slots, and will not see constituents past those. If it masks the padding, "
+                    "it takes jets of any size, and trains faster."
+                )
+        return tagger, remarks
+
+    def _grow_trees(
+        self, base: "Tagger", train: Sample, validation: Sample | None
+    ) -> list["Tagger"]:
+        rows, start, taggers = _rows(base, train.data), base.weights, []
+        judge = validation and _rows(base, validation.data.without_negative_weights("absolute"))
+        for seed in self.seeds:
+            started = monotonic()
+            forest, record = fit_forest(
+                base.model, rows, start=start, seed=seed, report=self.report
+            )
+            loss = auc = np.nan
+            if judge:
+                loss, scores = (
+                    forest_loss(forest, judge),
+                    probabilities(forest_logits(forest, judge.table)),
+                )
+                auc = mean_auc(judge.labels, scores, judge.weights).value
+            rate = record.get("chosen", vars(base.model))["learning_rate"]
+            rounds = len(forest["value"]) // forest["baseline"].size
+            self.callback(
+                Epoch(
+                    rounds, seed, record.pop("final_loss"), loss, auc, rate, monotonic() - started
+                )
+            )
+            if judge and start is not None and loss >= forest_loss(start, judge):
+                print(
+                    "The new trees do not lower the validation loss, so the starting ones are kept."
+                )
+                forest = start
+            taggers.append(replace(base, weights=forest).with_provenance(seed=seed, **record))
+        return taggers
+
+    def _train_networks(self, base: "Tagger", train: Sample, validation: Sample) -> list["Tagger"]:
+        (examples, unseen), (held_out, _) = (
+            examples_of(base.inputs, x.data, self.recipe.batch_size, self.seeds[0])
+            for x in (train, validation)
+        )
+
+        def trained(seed: int, fit: loop.Fit) -> "Tagger":
+            return replace(base, weights=fit.weights).with_provenance(
+                seed=seed,
+                recipe=self.recipe.describe(),
+                constituents_not_seen=int(unseen.sum()),
+                train_loss=fit.train_loss,
+                validation_loss=fit.validation_loss,
+                **({} if base.weights is None else {"starting_loss": fit.starting_loss}),
+            )
+
+        try:
+            fits = loop.fit(
+                Network(base.model, base.inputs),
+                self.recipe,
+                examples,
+                held_out,
+                classes=len(base.classes),
+                seeds=self.seeds,
+                start=base.weights,
+                checkpoint=self.checkpoint,
+                identity=(train.checksum, validation.checksum),
+                report=self.report,
+                callback=self.callback,
+            )
+        except loop.DivergedError as error:
+            if not (self.checkpoint and error.fits and is_first_process()):
+                raise
+            seed, best = min(
+                zip(self.seeds, error.fits, strict=True), key=lambda x: min(x[1].validation_loss)
+            )
+            with atomic_path(
+                path := self.checkpoint.with_suffix(".best"), keep_earlier=True
+            ) as new:
+                trained(seed, best).save(new)
+            error.args = (f"{error}. The best weights are the tagger {path}",)
+            raise
+        for fit in fits:
+            if fit.best_epoch == 0:
+                print("No epoch lowered the validation loss, so the starting weights are kept.")
+            elif len(fit.epochs) < self.recipe.epochs:
+                print(
+                    f"Stopped early after epoch {len(fit.epochs)}; the best was {fit.best_epoch}."
+                )
+        return list(map(trained, self.seeds, fits))
+
+
+def _for_classes(tagger: "Tagger", classes: tuple[str, ...]) -> "Tagger":
+    model = tagger.model
+    if not isinstance(model, Booster):
+        model = model.clone(classes=len(classes)) if "classes" in settings_of(model) else model
+    elif tagger.weights is not None and len(classes) != len(tagger.classes):
+        raise JaxtagError(
+            f"trees for {len(tagger.classes)} classes cannot go on with {len(classes)}: train a new BDT"
+        )
+    return replace(tagger, model=model, classes=classes)
+
+
+def _with_columns(tagger: "Tagger", train: Labelled) -> "Tagger":
+    """With the names of any further columns that a user's inputs or observables turn out to read."""
+    if tagger.weights is not None or not has_own_code(tagger):
+        return tagger
+    jets, inputs = spread_over(train.jets, TRIAL_JETS), tagger.inputs
+    offered = {kind: getattr(jets, kind) for kind in ("particle_inputs", "jet_inputs")}
+    while True:
+        known: dict[str, Any] = {
+            kind: {x: own[x] for x in getattr(inputs, kind) if x in own}
+            for kind, own in offered.items()
+        }
+        try:
+            with users_code(f"{name_of_code(inputs)}, which must be written in JAX,"):
+                jax.eval_shape(inputs.expand, inputs.encode(replace(jets, **known)))
+        except BadJetError:  # it is named later, by its place among all the jets
+            pass
+        except JaxtagError as error:
+            if not isinstance(error.__cause__, KeyError):
+                raise
+            name = error.__cause__.args[0]
+            if not (
+                kind := next((x for x in offered if name in offered[x].keys() - known[x]), None)
+            ):
+                raise JaxtagError(
+                    f"{error}. If that is a column of the file, name it with --particle-inputs or --jet-inputs"
+                ) from error
+            inputs = inputs.changed(**{kind: (*getattr(inputs, kind), name)})
+            continue
+        return replace(tagger, inputs=inputs)
+
+
+def _with_scales(tagger: "Tagger", train: Labelled) -> "Tagger":
+    """A trained tagger keeps its own, which its weights rely on."""
+    inputs = tagger.inputs
+    if tagger.weights is not None or not (inputs.particle_inputs or inputs.jet_inputs):
+        return tagger
+    if not isinstance(train.jets, Spool):
+        inputs.require_columns(train.jets)
+    try:
+        return replace(
+            tagger, inputs=inputs.with_scales_of(spread_over(train.jets, JETS_FOR_SCALES))
+        )
+    except JaxtagError:  # find the first bad jet, by its own number
+        for _ in tagger.encoded_blocks(train.jets):
+            pass
+        raise
+
+
+def _most_constituents(jets: Any) -> int:
+    return (
+        jets.most_constituents
+        if isinstance(jets, Spool)
+        else int(np.count_nonzero(jets.pt, axis=1).max())
+    )
+
+
+def _starting_provenance(tagger: "Tagger") -> dict[str, Any]:
+    """For a new training. That of a trained tagger moves to ``earlier_trainings``."""
+    if tagger.weights is None:
+        return tagger.provenance
+    latest = dict(tagger.provenance)
+    history = [*latest.pop("earlier_trainings", ()), latest]
+    return {"earlier_trainings": history, "all_jets_on_record": tagger.has_all_jets_on_record}
+
+
+def _rows(tagger: "Tagger", data: Labelled) -> Rows:
+    table = np.concatenate(
+        [tagger.inputs.expand(x) for _, x, _ in tagger.encoded_blocks(data.jets)]
+    )
+    if table.ndim != 2:
+        raise JaxtagError(f"a BDT needs inputs of shape (jets, features), not {table.shape}")
+    return Rows(table.astype(np.float32), data.class_numbers(), data.loss_weights(), data.events)
+
+
+def _validated(tagger: "Tagger", validation: Labelled) -> "Tagger":
+    """With its AUC on record, if it tells jets apart at all."""
+    scores, _ = tagger.score_and_count(validation.jets)
+    known = scores[~np.isnan(scores.reshape(len(scores), -1)[:, 0])]
+    if len(known) >= FEWEST_TO_JUDGE and np.ptp(known, axis=0).max() < CONSTANT:
+        raise ConstantScoresError(
+            f"the training failed: all {len(known):,} validation jets get the score {known.flat[0]:.3g}. "
+            "Lower the learning rate, or train on more jets"
+        )
+    return tagger.with_provenance(**validation.auc(scores).numbers("validation_auc"))

@@ -1,0 +1,89 @@
+"""Grouping jets by their number of constituents, so that a network spends little work on padding.
+
+Networks whose particle layers all run in the CPU kernel skip the padding anyway, and get no groups:
+each width of a group is one more program to compile.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import Jaxpr
+from jaxtyping import Int
+
+from jaxtag._ops.lowering import lowerings, lowerings_enabled
+from jaxtag.inputs.slots import has_slots, sizes, with_slots
+from jaxtag.training.network import Network
+
+WIDTHS = (16, 24, 32, 40, 48, 56, 64, 80, 96, 128, 160, 192, 256, 384, 512, 768, 1024)
+MOST_WIDTHS = 6
+COST_POWER = 1.5  # work grows with the width: linearly for particles, and as the square for pairs
+COST_OF_COMPILING = 6000 * 32**COST_POWER  # about that of so many jets of 32 slots
+PAIRS_AT_ONCE = 2**22  # which bounds a group's memory
+MARKED_WIDTH, VALUES_WORTH_GROUPING = 37, 300  # per slot
+
+
+def jets_per_group(width: int) -> int:
+    """On a CPU, few enough that their values stay in the cache."""
+    return max(min(16 if jax.default_backend() == "cpu" else 128, PAIRS_AT_ONCE // width**2), 1)
+
+
+def group_widths(network: Network, encoded: Any, jets_to_do: float) -> tuple[int, ...]:
+    """The rising numbers of slots that are worth compiling for jets like these; none if groups would not help."""
+    if not has_slots(encoded) or (network.inputs and network.inputs.length):
+        return ()
+    leaves, structure = jax.tree.flatten(encoded)
+    like = tuple(jax.ShapeDtypeStruct((1, *x.shape[1:]), x.dtype) for x in leaves)
+    uses_kernels = lowerings_enabled() and jax.default_backend() == "cpu"
+    if not _works_on_padding(network, structure, like, uses_kernels):
+        return ()
+    widths = _cheapest_widths(np.asarray(sizes(encoded)), encoded.pt.shape[1], jets_to_do)
+    return tuple(x for x in widths if x >= MARKED_WIDTH or _trace(network, structure, like, x))
+
+
+def _cheapest_widths(counts: Int[np.ndarray, " jets"], slots: int, jets_to_do: float) -> list[int]:
+    """Drop the width that saves least, until each pays for its compilation. The widest stays."""
+    widths = [*(x for x in WIDTHS if x < slots), slots]
+    while len(widths) > 1:
+        shares = np.bincount(np.searchsorted(widths, counts), minlength=len(widths)) / max(
+            len(counts), 1
+        )
+        savings = jets_to_do * shares[:-1] * np.diff(np.array(widths) ** COST_POWER)
+        if len(widths) <= MOST_WIDTHS and savings.min() > COST_OF_COMPILING:
+            break
+        del widths[savings.argmin()]
+    return widths
+
+
+@lru_cache(maxsize=256)
+def _trace(network: Network, structure: Any, like: tuple[Any, ...], width: int) -> Jaxpr | None:
+    """The model's work on one jet of this width; None if it needs more slots, as for its nearest neighbours."""
+
+    def prepare(*leaves: Any) -> Any:
+        encoded = with_slots(jax.tree.unflatten(structure, leaves), width)
+        return network.initial_weights(jax.random.key(0), encoded), network.model_input(encoded)
+
+    try:
+        return jax.make_jaxpr(lambda *x: network.apply(*x))(*jax.eval_shape(prepare, *like)).jaxpr
+    except Exception:  # whatever the user's code raises
+        return None
+
+
+@lru_cache(maxsize=256)
+def _works_on_padding(
+    network: Network, structure: Any, like: tuple[Any, ...], kernels: bool
+) -> bool:
+    with lowerings(kernels):
+        jaxpr = _trace.__wrapped__(network, structure, like, MARKED_WIDTH)
+    return jaxpr is not None and sum(_padded_sizes(jaxpr)) > VALUES_WORTH_GROUPING * MARKED_WIDTH
+
+
+def _padded_sizes(jaxpr: Jaxpr) -> Iterator[int]:
+    """Of the values that have an axis of slots. A choice between a kernel and its definition counts as the kernel."""
+    for equation in jaxpr.eqns:
+        yield from (x.aval.size for x in equation.outvars if MARKED_WIDTH in x.aval.shape)
+        for inner in equation.params.values():
+            if hasattr(inner, "eqns"):
+                yield from _padded_sizes(inner)
