@@ -8,14 +8,14 @@ from jaxtag._utils.writing import is_writable
 
 
 def describe_device() -> str:
-    """The device that JAX computes on, in words."""
+    """Return a description of the device that JAX computes on, such as "CPU (8 cores)"."""
     device, count = jax.devices()[0], jax.device_count()
     kind = f"{loky.cpu_count()} cores" if device.platform == "cpu" else device.device_kind
     return f"{device.platform.upper()} ({kind})" + (f", {count} devices" if count > 1 else "")
 
 
 def is_first_process() -> bool:
-    """Of a job's several processes, this one alone writes files."""
+    """Return whether this is the first of a job's processes, which is the only one that writes files."""
     return jax.process_index() == 0
 
 

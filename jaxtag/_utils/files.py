@@ -16,7 +16,10 @@ CACHE_ADVICE = "set JAXTAG_DATA to a folder for jaxtag's cache"
 
 
 def cache_folder() -> Path:
-    """``JAXTAG_DATA``, or else the user's cache folder."""
+    """Return the folder in which simulated and downloaded jets are kept.
+
+    It is named by the environment variable ``JAXTAG_DATA``, or else it is jaxtag's folder in the user's cache.
+    """
     return Path(
         os.environ.get("JAXTAG_DATA") or platformdirs.user_cache_path("jaxtag")
     ).expanduser()
@@ -24,7 +27,10 @@ def cache_folder() -> Path:
 
 @contextmanager
 def reading(path: PathLike, *damage: type[Exception]) -> Iterator[None]:
-    """Whatever goes wrong in the block becomes one line that names the file."""
+    """Turn a failure to read ``path`` within the block into a one-line error that names the file.
+
+    ``damage`` lists any further types of exception that mean that the file is damaged.
+    """
     faults: tuple[type[Exception], ...] = (OSError, KeyError, RuntimeError, ValueError, *damage)
     try:
         yield

@@ -13,7 +13,7 @@ POWERS = {"kt": KT, "ca": CA, "antikt": ANTI_KT}
 
 
 def jet_definition(algorithm: Algorithm, radius: float) -> dict[str, float]:
-    """The checked ``power`` and ``radius`` of a measure."""
+    """Check an algorithm and a radius, and return them as the ``power`` and ``radius`` of the distance measure."""
     if isinstance(algorithm, str):
         require(
             algorithm in POWERS, f"unknown algorithm {algorithm!r}: choose from {', '.join(POWERS)}"
@@ -30,9 +30,22 @@ def cluster(particles: Momenta, power: float, radius: float = UNBOUNDED) -> Hist
 
 
 def merge_history(jets: Jets, algorithm: Algorithm, radius: float = UNBOUNDED) -> History:
-    """Every step of clustering each jet's constituents; each field has the shape of ``jets.pt``.
+    """Cluster each jet's constituents, and record every step.
 
-    ``algorithm`` is "kt", "ca" or "antikt", or the power p of the generalised measure.
+    The distance is min(pT_i^2p, pT_j^2p) ΔR² / R², with ΔR in rapidity and azimuth, and a merge adds the
+    four-vectors. The values that are recorded carry no gradient.
+
+    Args:
+        jets: A batch of jets, or one. A "jet" can be a whole event.
+        algorithm: "kt", "ca" or "antikt", or the power p of the generalised measure, from −4 to 4.
+        radius: The radius R. The default is so large that all the constituents end in one jet.
+
+    Returns:
+        The two clusters of each step, with their distance, ΔR, pT and masses. Each field has the shape of
+        ``jets.pt``.
+
+    Example:
+        >>> history = merge_history(jets, "kt")
     """
     return map_jets(_merge_history, jets, jet_definition(algorithm, radius))
 

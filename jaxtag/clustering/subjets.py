@@ -17,16 +17,23 @@ MOST_SUBJETS = 100
 
 
 class Subjets(NamedTuple):
-    """The jets found in each input, by falling pT and padded with zeros."""
+    """The jets found in each input, in order of falling pT and padded with zeros.
+
+    Attributes:
+        pt: Their transverse momenta, in GeV.
+        y: Their rapidities.
+        phi: Their azimuths, from −π to π.
+        mass: Their masses, in GeV.
+        number: How many were found.
+        label: For each constituent, the index of the subjet that holds it, or −1 if none does.
+    """
 
     pt: Float[Array, "*jets subjets"]
     y: Float[Array, "*jets subjets"]
     phi: Float[Array, "*jets subjets"]
     mass: Float[Array, "*jets subjets"]
     number: Int[Array, " *jets"]
-    """How many were found."""
     label: Int[Array, "*jets constituents"]
-    """The subjet that holds each constituent, or −1."""
 
 
 def inclusive_jets(
@@ -37,9 +44,22 @@ def inclusive_jets(
     min_pt: float = 0.0,
     leading: int | None = None,
 ) -> Subjets:
-    """The jets of at least ``min_pt`` GeV. There is a column per constituent slot, so all fit.
+    """Cluster each jet's constituents, and keep the inclusive jets that reach a given pT.
 
-    ``leading`` gives only that many columns; ``number`` and ``label`` still cover every jet.
+    Args:
+        jets: A batch of jets, or one. A "jet" can be a whole event.
+        algorithm: "kt", "ca" or "antikt", or the power p of the generalised-kT measure, from −4 to 4.
+        radius: The radius R of the jets to find.
+        min_pt: The lowest pT of a jet that is kept, in GeV.
+        leading: If given, the momenta of only this many of the hardest jets are returned, which saves memory.
+            It is at most 100. The result's ``number`` and ``label`` still cover every jet.
+
+    Returns:
+        The jets that were found, in order of falling pT. Without ``leading`` there is a column for each
+        constituent slot, so all of them fit.
+
+    Example:
+        >>> subjets = inclusive_jets(jets, "antikt", 0.4, min_pt=20.0)
     """
     if leading is not None:
         require_count(leading, "leading")
@@ -52,7 +72,22 @@ def inclusive_jets(
 def exclusive_jets(
     jets: Jets, n: int, algorithm: Algorithm = "kt", radius: float = UNBOUNDED
 ) -> Subjets:
-    """Cluster until ``n`` jets remain. With fewer constituents than that, each is a jet."""
+    """Cluster each jet's constituents until a given number of jets remains.
+
+    If there are fewer constituents than that, each one is a jet, as in FastJet's ``exclusive_jets_up_to``.
+
+    Args:
+        jets: A batch of jets, or one.
+        n: How many jets to find, from 1 to 100.
+        algorithm: "kt", "ca" or "antikt", or the power p of the generalised-kT measure, from −4 to 4.
+        radius: The radius R. The default is so large that no constituent is lost to the beam.
+
+    Returns:
+        The jets that were found, in ``n`` columns and in order of falling pT.
+
+    Example:
+        >>> prongs = exclusive_jets(jets, 3)
+    """
     require_count(n, "n")
     return map_jets(_exclusive, jets, jet_definition(algorithm, radius), n=n)
 
@@ -83,7 +118,7 @@ def _exclusive(jet: Jets, *, n: int, power: float, radius: float) -> Subjets:
 
 
 def count_jets(history: History, min_pt: float | Array) -> Int[Array, ""]:
-    """How many inclusive jets reach a pT. They are those with ``history.jet`` below that number."""
+    """Count the inclusive jets that reach ``min_pt``. Their particles have a ``history.jet`` below that count."""
     return (
         (history.harder == NONE) & (history.softer != NONE) & (history.pt_softer >= min_pt)
     ).sum()
@@ -100,11 +135,15 @@ def exclusive_subjets(
 
 
 def exclusive_members(history: History, count: int) -> Bool[Array, "count particles"]:
-    """The clusters that stand before the last ``count`` steps. With too few particles, some are empty."""
+    """Return the particles of each cluster that exists before the last ``count`` steps.
+
+    With fewer than ``count`` particles, some of the clusters are empty.
+    """
     steps = jnp.arange(len(history.softer))
     undone = steps[None, :] == ((history.softer != NONE).sum() - 1 - jnp.arange(count))[:, None]
     first, stop = ((undone * ranks[None, :]).sum(axis=1) for ranks in (history.split, history.stop))
-    # Each undone step frees its softer cluster, less what other undone steps free from its end.
+    # Undoing a step frees its softer cluster, which is a range of ranks. Where another undone step
+    # splits that cluster further, the range ends at that split.
     stop = (
         jnp.where(first[None, :] > first[:, None], first[None, :], stop[:, None])
         .min(axis=1)

@@ -66,7 +66,14 @@ def check_format(path: Path) -> None:
 
 
 def write_columns(path: Path, columns: Columns) -> None:
-    """Write numeric columns of one length, atomically."""
+    """Write a table with one row for each jet, such as scores or observables.
+
+    The write is atomic, so the file appears complete or not at all.
+
+    Args:
+        path: The file, as a `pathlib.Path`. Its suffix chooses the format: .npz, .h5, .csv or .parquet.
+        columns: Numeric NumPy arrays of the same length, by name.
+    """
     check_format(path)
     with atomic_path(path) as temporary:
         WRITERS[path.suffix.lower()](temporary, columns)

@@ -39,7 +39,23 @@ DATASETS = {
 
 
 def download(name: str, *, mirror: str = ZENODO, report: Report = silent) -> Path:
-    """The dataset's file in the cache. One that is there already is used only if its checksum is right."""
+    """Fetch a public dataset from Zenodo into jaxtag's cache folder.
+
+    A file that is already there is used only if its checksum is right. The environment variable ``JAXTAG_DATA``
+    sets the folder.
+
+    Args:
+        name: "top-train", "top-val" or "top-test" for the Top Quark Tagging Reference Dataset, or "qg-pythia"
+            or "qg-herwig" for one file of EnergyFlow's quark and gluon jets.
+        mirror: The address of a server that has the files under the same paths as Zenodo.
+        report: Called with the megabytes received, the megabytes in all, and the unit, for a progress bar.
+
+    Returns:
+        The path of the file in the cache.
+
+    Example:
+        >>> jets = read_jets(download("top-test")).to_jets()
+    """
     import pooch
 
     if name not in DATASETS:

@@ -18,7 +18,14 @@ SMALLEST_CHUNK, LARGEST_CHUNK = 2**8, 2**16
 
 
 def write_jets(path: PathLike, table: JetTable) -> None:
-    """Write a table atomically, with checksums on everything in it."""
+    """Write jets in jaxtag's own HDF5 format, with checksums on everything in the file.
+
+    The write is atomic, so the file appears complete or not at all.
+
+    Args:
+        path: The file to write.
+        table: The jets, with their columns and provenance. `JetTable.from_jets` makes one from `Jets`.
+    """
     write_tables(path, [table], table.provenance)
 
 
@@ -61,7 +68,7 @@ def is_ours(file: h5py.File) -> bool:
 
 
 def provenance_of(file: h5py.File) -> dict[str, Any]:
-    """Also checks that this jaxtag knows the file's version."""
+    """Return an open file's provenance, after checking that this jaxtag knows the version of its format."""
     require_known_version(file.attrs["version"], VERSION)
     return dict(json.loads(file["provenance"][:].tobytes()))
 

@@ -26,33 +26,43 @@ IGNORABLE = (*PER_JET, "pid", "charge", "mask")
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to understand a file, and which of its jets and columns to keep."""
+    """How to understand a file, and which of its jets and columns to keep.
+
+    Attributes:
+        collection: A Delphes file's jet branch, or the name of one of several ROOT trees or pandas tables.
+        columns: The file's own names for any of jaxtag's columns, such as ``{"pt": "clus_pt"}``.
+        mev: Whether momenta are in MeV. It applies to every file whose jets are not plainly in GeV.
+        signal: The classes that count as signal, by name, number or range such as ``"161-187"``.
+        background: The classes that count as background. If only one of the two sides is given, the other is
+            all the remaining classes.
+        min_pt: The lowest pT of a jet that is kept, in GeV. Like the next two, it cuts on the sum of the jet's
+            constituents.
+        max_pt: A jet is kept only if its pT is below this, in GeV.
+        max_eta: A jet is kept only if its |η| is below this.
+        ignore: Any of label, weight, event, pid, charge, mask and extra columns, to read the file as if it
+            lacked them.
+        check_labels: Whether a label that is not a class is an error. Otherwise it is passed on.
+        any_jets: Whether rows are read even if they do not look like jets, such as whole events.
+        particle_inputs: Extra columns with a value for each constituent, by the file's names. The prefix
+            ``part_`` may be left off.
+        jet_inputs: Extra columns with a value for each jet.
+        all_columns: Whether every other numeric column of either kind is kept too, as `convert` and `read_jets` do.
+    """
 
     collection: str | None = None
-    """A Delphes file's jet branch, or one of several ROOT trees or pandas tables."""
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The file's own names for any of ours, such as ``{"pt": "clus_pt"}``."""
     mev: bool = False
-    """Momenta are in MeV, in every file whose jets are not plainly in GeV."""
     signal: tuple[str | int, ...] = ()
     background: tuple[str | int, ...] = ()
-    """Classes by name, number or range such as ``"161-187"``. If one side is not given, it is all the rest."""
     min_pt: float = 0.0
     max_pt: float = math.inf
     max_eta: float = math.inf
-    """These cut on the sum of a jet's constituents, in GeV."""
     ignore: tuple[str, ...] = ()
-    """Any of label, weight, event, pid, charge, mask and extra columns, to read the file as if it lacked them."""
     check_labels: bool = True
-    """Whether a label that is no class is an error. Otherwise it is passed on."""
     any_jets: bool = False
-    """Whether rows are read even if they do not look like jets, such as whole events."""
     particle_inputs: Sequence[str] = ()
-    """Extra columns with a value for each constituent, by the file's names. The prefix ``part_`` may be left off."""
     jet_inputs: Sequence[str] = ()
-    """Extra columns with a value for each jet."""
     all_columns: bool = False
-    """Whether every other numeric column of either kind is kept too, as `convert` and `read_jets` do."""
 
     def __post_init__(self) -> None:
         if unknown := set(self.columns) - {*PER_CONSTITUENT, *PER_JET}:

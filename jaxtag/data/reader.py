@@ -82,12 +82,15 @@ class Reader:
             file.show_notes()
 
     def openings(self) -> Iterator[tuple[JetFile, Chunk]]:
-        """Every file's first jets, so that a fault in the last file need not wait for the first."""
+        """Yield each file with its first chunk of jets.
+
+        This finds a fault in the last file without waiting for all the others to be read.
+        """
         for file, label in self._opened():
             yield file, self._labelled(next(iter(file)), label)
 
     def first_chunks(self) -> list[tuple[JetFile, Chunk]]:
-        """Every file's columns, without jets."""
+        """Return each file with an empty chunk, which shows the file's columns but holds no jets."""
         return [(file, chunk.emptied()) for file, chunk in self.openings()]
 
     def _opened(self) -> Iterator[tuple[JetFile, int | None]]:
@@ -113,7 +116,17 @@ class Reader:
         )
 
     def joinable_classes(self, first_chunks: list[tuple[JetFile, Chunk]]) -> list[str] | None:
-        """The classes' names, once the files' labels and weights are known to mean the same."""
+        """Check that labels and weights mean the same in all the files, so that their jets can be joined.
+
+        The labelled files must have the same classes in the same order. Among the files that are given for one
+        class and those with their own labels, either all or none must have weights.
+
+        Args:
+            first_chunks: The result of `first_chunks`.
+
+        Returns:
+            The names of the classes, or None if the files do not name them.
+        """
         labelled = [file for file, chunk in first_chunks if "label" in chunk.columns]
         for file in labelled:
             if file.classes != labelled[0].classes:

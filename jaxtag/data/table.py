@@ -18,7 +18,10 @@ STANDARD = (*REQUIRED, *OPTIONAL)
 
 
 def joined_dtype(parts: Sequence[np.ndarray]) -> np.dtype:
-    """Integers stay integers. NumPy would join uint64 and int64 as floats, in which event numbers collide."""
+    """Return a type that holds all the ``parts``, and is an integer type if all of theirs are.
+
+    NumPy would join uint64 and int64 as floats, in which different event numbers can become equal.
+    """
     dtype = np.result_type(*parts)
     return (
         np.dtype(np.int64)
@@ -28,7 +31,10 @@ def joined_dtype(parts: Sequence[np.ndarray]) -> np.dtype:
 
 
 def join_column(parts: Sequence[np.ndarray]) -> np.ndarray:
-    """One column from several files. Beside signed numbers, those from 2⁶³ keep their bits and turn negative."""
+    """Join the ``parts`` of one column that come from several files.
+
+    If signed and unsigned integers are mixed, values of 2⁶³ or more keep their bits, and so turn negative.
+    """
     return np.concatenate(parts, dtype=joined_dtype(parts), casting="unsafe")
 
 
@@ -41,7 +47,7 @@ def constituent_columns(jets: "Jets") -> dict[str, Any]:
 
 
 def jet_inputs_among(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The truth and the bookkeeping are never inputs."""
+    """Return the numeric ``columns`` that a tagger may read, which excludes the label, weight and event number."""
     return {
         name: x for name, x in columns.items() if name not in PER_JET and x.dtype.kind in "biuf"
     }
@@ -49,13 +55,19 @@ def jet_inputs_among(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class JetTable:
-    """The constituents of all jets end to end, ``count[i]`` of them for jet i."""
+    """Jets without padding, with the constituents of all the jets stored end to end.
+
+    Attributes:
+        count: The number of constituents of each jet.
+        constituents: Flat arrays by name: ``pt`` in GeV, ``eta`` and ``phi``, and optionally ``mass`` in GeV,
+            ``pid`` and extra columns such as ``d0``.
+        columns: Arrays with one value for each jet, such as ``label`` and ``event``.
+        provenance: A record of where the jets came from, as JSON values.
+    """
 
     count: Int[np.ndarray, " jets"]
     constituents: dict[str, Shaped[np.ndarray, " constituents"]]
-    """``pt``, ``eta`` and ``phi``, and optionally ``mass``, ``pid`` and extra columns such as ``d0``."""
     columns: dict[str, Shaped[np.ndarray, " jets"]] = field(default_factory=dict)
-    """One value per jet, such as ``label`` and ``event``."""
     provenance: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -93,7 +105,15 @@ class JetTable:
 
     @classmethod
     def concatenate(cls, tables: Sequence["JetTable"], provenance: dict[str, Any]) -> "JetTable":
-        """The tables' jets, one table after another."""
+        """Join several tables into one.
+
+        Args:
+            tables: The tables, which must all have the same columns.
+            provenance: The provenance of the result. That of the tables is not carried over.
+
+        Returns:
+            The tables' jets, one table after another.
+        """
 
         def join(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
             if any(part.keys() != parts[0].keys() for part in parts):
@@ -108,7 +128,7 @@ class JetTable:
         )
 
     def slice(self, start: int, stop: int) -> "JetTable":
-        """The jets from ``start`` up to ``stop``."""
+        """Return a table of the jets from index ``start`` up to, but not including, ``stop``."""
         first, count = self.count[:start].sum(), self.count[start:stop]
         return JetTable(
             count,
@@ -121,6 +141,7 @@ class JetTable:
         )
 
     def select(self, keep: Bool[np.ndarray, " jets"]) -> "JetTable":
+        """Return a table of the jets for which ``keep``, an array with one boolean for each jet, is true."""
         members = np.repeat(keep, self.count)
         return JetTable(
             self.count[keep],
@@ -130,7 +151,7 @@ class JetTable:
         )
 
     def jet_pt_eta(self) -> tuple[Float[np.ndarray, " jets"], Float[np.ndarray, " jets"]]:
-        """Of the sum of each jet's constituents; zeros for an empty jet."""
+        """Return the pT in GeV and the η of the sum of each jet's constituents, or zeros for an empty jet."""
         jet, (pt, eta, phi) = (
             np.repeat(np.arange(len(self)), self.count),
             (self.constituents[x] for x in ("pt", "eta", "phi")),

@@ -18,7 +18,16 @@ LARGEST_RELATIVE_ERROR = 0.5  # a curve ends where too few background jets pass 
 
 
 def draw_roc(ax: Any, roc: Roc, band: bool = True, **line: Any) -> None:
-    """One curve of rejection against efficiency, with its band of one standard error."""
+    """Draw one curve of background rejection against signal efficiency, from an efficiency of 0.1 to 1.
+
+    Points whose error is half the rejection or more are left out, since too few background jets pass there.
+
+    Args:
+        ax: The Matplotlib axes to draw on.
+        roc: The curve.
+        band: Whether to shade a band of one standard error.
+        **line: Passed to Matplotlib's ``plot``, such as ``color`` and ``label``.
+    """
     efficiency = np.linspace(0.1, 1, 181)
     rejection, error = roc.rejection_curve(efficiency)
     known = error < LARGEST_RELATIVE_ERROR * rejection
@@ -42,6 +51,15 @@ def draw_roc(ax: Any, roc: Roc, band: bool = True, **line: Any) -> None:
 
 
 def roc_curves(rocs: Mapping[str, Roc], title: str = "") -> Figure:
+    """Draw the background rejection of several taggers against the signal efficiency.
+
+    Args:
+        rocs: Each tagger's curve, by its name.
+        title: The figure's title.
+
+    Returns:
+        The figure, with bands of one standard error, and each AUC in the legend.
+    """
     figure, (ax,) = panels(size=(6.4, 5.0))
     for name, roc in rocs.items():
         draw_roc(
@@ -58,6 +76,17 @@ def score_distributions(
     classes: tuple[str, str],
     weights: Any = None,
 ) -> Figure:
+    """Draw each tagger's distributions of scores for signal and for background, each normalised to unit area.
+
+    Args:
+        scores: Each tagger's scores of the same jets, from 0 to 1, by its name.
+        signal: Whether each jet is signal.
+        classes: The names of the signal and of the background, in that order.
+        weights: Each jet's weight. By default all are equal.
+
+    Returns:
+        The figure, with a panel for each tagger.
+    """
     weights = np.ones(len(signal)) if weights is None else np.asarray(weights)
     figure, axes = wrapped_panels(len(scores), size=(3.6, 3.4), sharey=True)
     for ax, (name, values) in zip(axes, scores.items(), strict=True):
@@ -85,6 +114,14 @@ def score_distributions(
 
 
 def learning_curves(records: Mapping[str, Mapping[str, Any]]) -> Figure:
+    """Draw the training and validation losses of networks against the epoch.
+
+    Args:
+        records: Each trained network's ``Tagger.provenance``, by its name.
+
+    Returns:
+        The figure. A dot marks the epoch of lowest validation loss.
+    """
     figure, (ax,) = panels(size=(6.4, 4.2))
     for name, record in records.items():
         validation = record["validation_loss"]
@@ -113,7 +150,16 @@ def learning_curves(records: Mapping[str, Mapping[str, Any]]) -> Figure:
 
 
 def draw_image(ax: Any, image: Float[np.ndarray, "size size"], **shading: Any) -> Any:
-    """A jet image, with its centre pixel at the origin and 12 o'clock upwards."""
+    """Draw a jet image, with its centre pixel at the origin and 12 o'clock upwards.
+
+    Args:
+        ax: The Matplotlib axes to draw on.
+        image: A square image, indexed [η, φ]. The axes are labelled for pixels of 0.1 × 5°.
+        **shading: Passed to Matplotlib's ``imshow``, such as ``cmap`` and ``norm``.
+
+    Returns:
+        Matplotlib's image, from which a colour bar can be made.
+    """
     edges = (-(len(image) // 2) - 0.5, len(image) - len(image) // 2 - 0.5)
     ax.set(xlabel="φ′ [pixels of 5°]", ylabel="η′ [pixels of 0.1]")
     return ax.imshow(image, origin="lower", extent=edges * 2, interpolation="nearest", **shading)
@@ -122,6 +168,15 @@ def draw_image(ax: Any, image: Float[np.ndarray, "size size"], **shading: Any) -
 def average_images(
     images: Mapping[str, Float[np.ndarray, "size size"]], columns: int = 2
 ) -> Figure:
+    """Draw mean jet images side by side, on one logarithmic colour scale that spans five decades.
+
+    Args:
+        images: Each image of the mean E_T in GeV, by its title.
+        columns: How many images go in a row. The number of images must be a multiple of it.
+
+    Returns:
+        The figure.
+    """
     figure, axes = panels(columns, len(images) // columns, size=(4.3, 3.8))
     peak = max(image.max() for image in images.values())
     shading = {

@@ -19,9 +19,10 @@ LABELS = {
 
 
 def plain(text: str) -> str:
-    """A user's text, such that Matplotlib reads no formula in it and does not hide it from a legend."""
+    """Escape a user's ``text``, so that Matplotlib reads no formula in it and does not hide it from a legend."""
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
 def axis_label(observable: str) -> str:
+    """Return a Matplotlib axis label, with any unit, for an ``observable`` such as "m_sd", or else its own name."""
     return LABELS.get(observable, plain(observable))

@@ -16,7 +16,14 @@ from jaxtag.taggers import Tagger
 
 
 def summary_numbers(roc: Roc) -> dict[str, float]:
-    """AUC and rejections, each with its ``_error``."""
+    """Collect the figures of `Roc.summary` as plain numbers for ``metrics.json``.
+
+    Args:
+        roc: A tagger's ROC curve.
+
+    Returns:
+        The values of "auc", "rejection_30" and "rejection_50", and the error of each under ``NAME_error``.
+    """
     return {
         key: x
         for name, estimate in roc.summary().items()
@@ -32,7 +39,18 @@ def performance_section(
     classes: tuple[str, str] = ("signal", "background"),
     subject: str = "",
 ) -> Section:
-    """The table, ROC curves and score distributions of taggers on the same test jets."""
+    """Build the report section that compares taggers on the same test jets.
+
+    Args:
+        scores: Each tagger's scores, from 0 to 1, by its name.
+        labels: 1 for each signal jet, and 0 for each background jet.
+        weights: Each jet's weight. By default all are equal.
+        classes: The names of the signal and of the background, in that order.
+        subject: The title of the figure of ROC curves.
+
+    Returns:
+        A section with a table of AUCs and rejections, the ROC curves, and the distributions of the scores.
+    """
     rocs = {name: Roc(labels, values, weights) for name, values in scores.items()}
     signal = np.asarray(labels) == 1
     return Section(
@@ -58,7 +76,16 @@ def performance_section(
 def training_section(
     taggers: Mapping[str, Tagger], curves: Collection[str] | None = None
 ) -> Section:
-    """How long each tagger trained, and the learning curves of all networks or of those named."""
+    """Build the report section on how the taggers were trained.
+
+    Args:
+        taggers: The trained taggers, by name.
+        curves: The names of the networks whose learning curves are drawn. By default all are.
+
+    Returns:
+        A section with each tagger's size, number of training jets, training time and best epoch, and the
+        learning curves.
+    """
     records = {name: tagger.provenance for name, tagger in taggers.items()}
     networks = {
         name: record
@@ -94,7 +121,16 @@ def training_section(
 def seeds_section(
     repeats: Mapping[str, Sequence[Tagger]], tests: Mapping[str, Labelled]
 ) -> Section:
-    """The mean and spread over taggers that differ only in their seed, on each named test sample."""
+    """Build the report section on the spread between trainings that differ only in their seed.
+
+    Args:
+        repeats: Under each name, two or more taggers that were trained with different seeds.
+        tests: The test samples, by name. The name of a single sample can be empty.
+
+    Returns:
+        A section with the mean and standard deviation of the AUC, and of the rejection at 50% signal
+        efficiency, for each tagger on each sample.
+    """
     numbers: dict[str, Any] = {}
     rows = [["Tagger", "Seeds", "AUC", "Spread", "R50", "Spread"]]
     for (name, taggers), (sample, test) in product(repeats.items(), tests.items()):

@@ -37,7 +37,14 @@ PACKAGES = (
 
 
 class RunFolder:
-    """Opens a folder that holds no results, or only those of a run with the same ``settings``."""
+    """The folder that holds a run's taggers, figures and report, and from which a stopped run resumes.
+
+    The folder must hold no results, or only those of a run with the same settings. Any other is refused.
+
+    Args:
+        path: The folder, which is made if it does not exist.
+        settings: What defines the run, as JSON values. They are recorded in ``config.json``.
+    """
 
     def __init__(self, path: PathLike, settings: dict[str, Any]) -> None:
         self.path, self.settings = Path(path).expanduser(), json.loads(json.dumps(settings))
@@ -109,10 +116,20 @@ class RunFolder:
         return [Tagger.load(path, **own) for path in paths.values()]
 
     def has_section(self, name: str) -> bool:
+        """Return whether the folder holds a section of this ``name``, whether or not it is up to date."""
         return self._section_path(name).exists()
 
     def is_current(self, name: str, added: Sequence[str] = ()) -> bool:
-        """Whether a section exists, covers all that was ``added``, and is from the taggers that are here now."""
+        """Check whether a stored section can be used again.
+
+        Args:
+            name: The section's name.
+            added: Names of anything further that the section must cover, as they were given to `section`.
+
+        Returns:
+            Whether the section exists, covers all that was ``added``, and was made from the taggers that are in
+            the folder now.
+        """
         if not self.has_section(name):
             return False
         stored = _read_json(self._section_path(name))
@@ -131,9 +148,17 @@ class RunFolder:
     def section(
         self, name: str, build: Callable[[], Section], added: Sequence[str] = ()
     ) -> dict[str, Any]:
-        """Add a section to the report, and return what is stored.
+        """Add a section to the report, building it only if the folder has none that `is_current`.
 
-        It is built unless it `is_current`.
+        Its figures are saved in the folder as PNG and PDF.
+
+        Args:
+            name: The section's name. It is stored as ``sections/NAME.json``.
+            build: Called without arguments to make the section.
+            added: Names of anything further that the section covers. A stored one that lacks any is built again.
+
+        Returns:
+            The section as it is stored, with its title, text, table, captions and numbers.
         """
         path = self._section_path(name)
         if not self.is_current(name, added):
@@ -154,7 +179,15 @@ class RunFolder:
         return self.sections[name]
 
     def write_report(self, title: str, metrics: dict[str, Any]) -> Path:
-        """Write ``metrics.json``, and gather the sections into one self-contained page."""
+        """Write ``metrics.json``, and gather the sections that were added into one self-contained page.
+
+        Args:
+            title: The page's title.
+            metrics: The content of ``metrics.json``. A number that is not finite is written as null.
+
+        Returns:
+            The path of the page, ``report.html``.
+        """
 
         def picture(stem: str) -> str:
             return base64.b64encode((self.path / f"{stem}.png").read_bytes()).decode()
@@ -175,7 +208,11 @@ class RunFolder:
 
 
 def _agrees(stored: Any, wanted: Any) -> bool:
-    """Settings that did not exist when a run began do not make it another run."""
+    """Return whether a stored setting equals the wanted one.
+
+    Keys that only the wanted one has are ignored: they did not exist when the run began, and do not make it
+    another run.
+    """
     if isinstance(stored, dict) and isinstance(wanted, dict):
         return all(_agrees(value, wanted.get(key)) for key, value in stored.items())
     if isinstance(stored, list) and isinstance(wanted, list):

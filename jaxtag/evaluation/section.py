@@ -11,11 +11,18 @@ Table = list[list[str]]
 
 @dataclass(frozen=True)
 class Section:
-    """Plain text, a table and figures for people, and numbers for ``metrics.json``."""
+    """One part of a report, with text, a table and figures for people, and numbers for programs.
+
+    Attributes:
+        title: The heading.
+        text: Paragraphs of plain text.
+        table: A row of headings and then the other rows, each a list of strings.
+        figures: Each Matplotlib figure with its caption, by file name without a suffix.
+        numbers: The results for ``metrics.json``.
+    """
 
     title: str
     text: list[str] = field(default_factory=list)
     table: Table = field(default_factory=list)
     figures: dict[str, tuple[Figure, str]] = field(default_factory=dict)
-    """Each figure and its caption, by file name."""
     numbers: dict[str, Any] = field(default_factory=dict)

@@ -29,7 +29,7 @@ TAGGER_COLOURS = {
 }
 MOST_COLUMNS = 4
 DIVERGING = colormaps["RdBu_r"]
-# For stages of one process, which may lie on one another.
+# Line styles for successive stages of one process. They stay distinct where the curves coincide.
 SEQUENCE: tuple[dict[str, Any], ...] = (
     {"color": "#CCCCCC", "fill": True},
     {"color": BLACK, "linewidth": 1.4},
@@ -40,7 +40,7 @@ SEQUENCE: tuple[dict[str, Any], ...] = (
 
 
 def colours(taggers: Iterable[str]) -> dict[str, str]:
-    """A colour for each. jaxtag's own taggers have the same one in every figure."""
+    """Return a colour for each name in ``taggers``. jaxtag's own taggers have the same one in every figure."""
     names = list(dict.fromkeys(taggers))
     known = {
         name: TAGGER_COLOURS[key]
@@ -54,7 +54,17 @@ def colours(taggers: Iterable[str]) -> dict[str, str]:
 def panels(
     columns: int = 1, rows: int = 1, size: tuple[float, float] = (5.2, 4.0), **shared: Any
 ) -> tuple[Figure, list[Any]]:
-    """A figure and its axes, row by row, each of about ``size`` inches."""
+    """Make a figure with a grid of panels in jaxtag's style.
+
+    Args:
+        columns: The number of panels across.
+        rows: The number of panels down.
+        size: The approximate width and height of each panel, in inches.
+        **shared: Passed to Matplotlib's ``subplots``, such as ``sharey=True``.
+
+    Returns:
+        The figure, and a flat list of its axes, row by row.
+    """
     figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for ax in axes:
@@ -67,7 +77,16 @@ def panels(
 def wrapped_panels(
     count: int, size: tuple[float, float], **shared: Any
 ) -> tuple[Figure, list[Any]]:
-    """`panels` in as many rows as are needed to stay legible."""
+    """Make a figure as `panels` does, in as many rows as are needed to have at most four panels across.
+
+    Args:
+        count: The number of panels.
+        size: The approximate width and height of each panel, in inches.
+        **shared: Passed to Matplotlib's ``subplots``, such as ``sharey=True``.
+
+    Returns:
+        The figure, and a flat list of its ``count`` axes, row by row.
+    """
     rows = -(-count // MOST_COLUMNS)
     figure, axes = panels(-(-count // rows), rows, size, **shared)
     for spare in axes[count:]:

@@ -14,7 +14,10 @@ Index = Int[Array, ""]
 
 
 def _over_deposits(join: Any, term: Callable[..., Array], *columns: Array) -> Array:
-    """``term`` of each deposit, joined. A CPU does best with a loop, which keeps no table of all pairs."""
+    """Evaluate ``term`` for each deposit, and reduce the results with ``join``, such as a sum or a maximum.
+
+    A CPU does this fastest in a loop, which needs no table of all the pairs of deposits.
+    """
 
     def loop(*columns: Array) -> Array:
         start = 0 * columns[-1]
@@ -27,10 +30,18 @@ def _over_deposits(join: Any, term: Callable[..., Array], *columns: Array) -> Ar
 
 
 def find_maxima(pixels: Pixels, count: int = 3) -> Pixels:
-    """The largest pixels that none of their 3 × 3 neighbours exceeds, in falling order.
+    """Find the largest local maxima of one jet's image.
 
-    Equal pixels rank by row, then column. Where maxima run out, the largest one's position
-    repeats with value 0, which makes the steps that would use it do nothing.
+    A local maximum is a pixel that none of its 3 × 3 neighbours exceeds. Equal pixels rank by row, and then by
+    column. Where the maxima run out, the largest one's position is repeated with the value 0, so that the
+    rotation or flip that would use it does nothing.
+
+    Args:
+        pixels: The jet's deposits.
+        count: How many maxima to find.
+
+    Returns:
+        The row, the column and the summed value in GeV of each maximum, in falling order.
     """
     row, column = pixels.row, wrap_columns(pixels.column)
     cell = row * PHI_CELLS + column + PHI_CELLS // 2
@@ -57,15 +68,32 @@ def find_maxima(pixels: Pixels, count: int = 3) -> Pixels:
 
 
 def shift(pixels: Pixels, row: Index, column: Index) -> Pixels:
-    """Move the given pixel to row 0 and column 0, periodically in φ."""
+    """Translate one jet's image so that a given pixel moves to row 0 and column 0.
+
+    Args:
+        pixels: The jet's deposits.
+        row: The row (η index) of the pixel that becomes the centre.
+        column: Its column (φ index).
+
+    Returns:
+        The moved deposits. The columns are periodic in φ, and run from −36 to 35.
+    """
     return Pixels(pixels.row - row, wrap_columns(pixels.column - column), pixels.value)
 
 
 def rotate(pixels: Pixels, row: Index, column: Index) -> Pixels:
-    """Turn the image about (0, 0) until the given pixel is at 12 o'clock, towards rising rows.
+    """Turn one jet's image about (0, 0) until a given pixel is at 12 o'clock, towards rising rows.
 
-    Each new pixel is the bilinear interpolation of the old image at the point that it came from,
-    as in ``scipy.ndimage``. Seen from a deposit, that reaches at most 3 × 3 new pixels.
+    Each new pixel is the bilinear interpolation of the old image at the point that it came from, as in
+    ``scipy.ndimage``. One deposit therefore contributes to at most 3 × 3 new pixels.
+
+    Args:
+        pixels: The jet's deposits, after `shift`.
+        row: The row of the pixel to turn upwards, usually the second maximum.
+        column: Its column. If both are 0, the image is not turned.
+
+    Returns:
+        The deposits of the turned image. There are nine for each old one, some with the value 0.
     """
     dtype = pixels.value.dtype
     length = jnp.sqrt((row**2 + column**2).astype(dtype))
@@ -90,5 +118,5 @@ def rotate(pixels: Pixels, row: Index, column: Index) -> Pixels:
 
 
 def flip(pixels: Pixels, mirror: Bool[Array, ""]) -> Pixels:
-    """Mirror the columns about column 0, if asked."""
+    """Return the ``pixels`` reflected in φ about column 0 if ``mirror`` is true, and unchanged otherwise."""
     return pixels._replace(column=jnp.where(mirror, -pixels.column, pixels.column))

@@ -27,11 +27,24 @@ def preprocess(
     size: int = IMAGE_SIZE,
     zoom: float = 1.0,
 ) -> Float[Array | np.ndarray, "*jets size size"]:
-    """Images in GeV, indexed [η, φ], with the largest pixel at (size // 2, size // 2).
+    """Turn jets into calorimeter images, as in DeepTop (arXiv:1701.08784, section 2.1).
 
-    ``minimal`` shifts and crops. ``full`` also turns the second maximum to 12 o'clock, towards
-    rising η index, and flips the third into the half of rising φ index. Pixels are ``zoom`` times
-    finer than towers.
+    The constituents are summed in towers of 0.1 in η by 5° in φ. The image is then aligned and cropped.
+
+    Args:
+        jets: A batch of jets, or one.
+        mode: "minimal" only shifts the largest pixel to the centre, and crops. "full" also turns the second
+            maximum to 12 o'clock, towards rising η index, and flips the third into the half of rising φ index.
+        quantity: What the pixels hold: "et" for the transverse energy, or "e" for the energy.
+        size: The number of pixels along each side, from 1 to 256.
+        zoom: How many times finer than the towers the pixels are. With any value but 1, the grid is centred on
+            the jet's axis instead of being fixed in the detector.
+
+    Returns:
+        The images in GeV, indexed [η, φ], with the largest pixel shifted to (size // 2, size // 2).
+
+    Example:
+        >>> images = preprocess(jets, "minimal")  # of shape (jets, 40, 40)
     """
     return _map(_preprocess, jets, mode, quantity, size, zoom)
 
@@ -44,7 +57,18 @@ def preprocess_and_count(
     size: int = IMAGE_SIZE,
     zoom: float = 1.0,
 ) -> tuple[Float[Array | np.ndarray, "*jets size size"], Int[Array | np.ndarray, " *jets"]]:
-    """`preprocess`, and how many of each jet's constituents fall outside its image."""
+    """Make the same images as `preprocess`, and count the constituents that the crop loses.
+
+    Args:
+        jets: A batch of jets, or one.
+        mode: "minimal" shifts and crops, and "full" also rotates and flips.
+        quantity: What the pixels hold: "et" for the transverse energy, or "e" for the energy.
+        size: The number of pixels along each side, from 1 to 256.
+        zoom: How many times finer than the towers the pixels are.
+
+    Returns:
+        The images in GeV, and how many of each jet's constituents fall wholly outside its image.
+    """
     return _map(_preprocess_and_count, jets, mode, quantity, size, zoom)
 
 
@@ -58,7 +82,8 @@ def steps(
     if mode == "minimal":
         return {"pixelate": raw, "shift": shifted}
     rotated = rotate(shifted, row[1], column[1])
-    # The side that the third maximum will be on is the sign of an exact integer product.
+    # The sign of the cross product of the second and third maxima's positions says on which side
+    # the third will be after the rotation. They are integers, so no rounding can change it.
     third_is_left = row[1] * column[2] < column[1] * row[2]
     return {
         "pixelate": raw,

@@ -22,7 +22,13 @@ Quantity = Literal["et", "e"]
 
 
 class Pixels(NamedTuple):
-    """Deposits in GeV at a row (η) and a column (φ). Deposits in one pixel add up."""
+    """One jet's image as a list of deposits. Deposits in the same pixel add up.
+
+    Attributes:
+        row: Each deposit's index in η. A tower is 0.1 wide.
+        column: Its index in φ. A tower is 5° wide.
+        value: Its energy or transverse energy, in GeV.
+    """
 
     row: Int[Array, " deposits"]
     column: Int[Array, " deposits"]
@@ -35,7 +41,17 @@ def wrap_columns(column: Int[Array, " *shape"]) -> Int[Array, " *shape"]:
 
 
 def pixelate(jet: Jets, quantity: Quantity = "et") -> Pixels:
-    """One jet's energy E, or E_T = E / cosh η, on towers of 0.1 × 5° with a corner at η = φ = 0."""
+    """Assign one jet's constituents to towers of 0.1 in η by 5° in φ.
+
+    The grid is fixed in the detector, with a corner of a tower at η = φ = 0.
+
+    Args:
+        jet: One jet.
+        quantity: "et" for the transverse energy E_T = E / cosh η, or "e" for the energy E.
+
+    Returns:
+        A deposit in GeV for each constituent slot, with the value 0 for padding.
+    """
     if quantity not in ("et", "e"):
         raise JaxtagError(f"unknown quantity {quantity!r}: choose 'et' or 'e'")
     jet = jet.zero_padded()
@@ -64,7 +80,15 @@ def magnify(jet: Jets, quantity: Quantity, zoom: float) -> Pixels:
 
 
 def drop_soft_pixels(jets: Jets, threshold: float) -> Jets:
-    """The jets without the constituents of towers whose E_T is below the threshold in GeV."""
+    """Remove the constituents of every tower whose summed E_T is below a threshold.
+
+    Args:
+        jets: A batch of jets, or one.
+        threshold: The lowest E_T of a tower of 0.1 × 5° that is kept, in GeV.
+
+    Returns:
+        The jets, with the removed constituents turned into padding.
+    """
     return replace(jets, pt=map_jets(_hard_pt, jets, {"threshold": threshold}))
 
 
@@ -80,7 +104,15 @@ def survives_crop(pixels: Pixels, size: int) -> Bool[Array, " deposits"]:
 
 
 def crop(pixels: Pixels, size: int) -> Float[Array, "size size"]:
-    """The dense image around row 0 and column 0, which land at index (size // 2, size // 2)."""
+    """Sum one jet's deposits into a square image around row 0 and column 0.
+
+    Args:
+        pixels: The jet's deposits. Those outside the square are left out.
+        size: The number of pixels along each side.
+
+    Returns:
+        The image in GeV, indexed [η, φ]. Row 0 and column 0 land at the index (size // 2, size // 2).
+    """
     inside, cell = (
         survives_crop(pixels, size),
         (pixels.row + size // 2) * size + pixels.column + size // 2,

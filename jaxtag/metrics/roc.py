@@ -9,7 +9,15 @@ from jaxtag.metrics.estimate import Estimate, effective_count
 
 
 def signal_mask(labels: ArrayLike, jets: int) -> np.ndarray:
-    """Labels as booleans, once they are known to be one per jet, 0 or 1, and of both classes."""
+    """Check the labels of a sample of two classes, and convert them to booleans.
+
+    Args:
+        labels: 1 for signal and 0 for background. Both classes must occur.
+        jets: The number of jets, each of which must have one label.
+
+    Returns:
+        Whether each jet is signal.
+    """
     labels = np.asarray(labels)
     if labels.shape != (jets,):
         raise JaxtagError(f"need one label for each of {jets} jets, not shape {labels.shape}")
@@ -39,7 +47,19 @@ class _Class:
 
 
 class Roc:
-    """The ROC curve of scores that are high for signal. Jets count as independent."""
+    """The ROC curve of a tagger's scores, from which its AUC and background rejections follow.
+
+    The errors are statistical, and count the jets as independent. Each class is normalised on its own.
+
+    Args:
+        labels: 1 for each signal jet, and 0 for each background jet.
+        scores: One score for each jet, high for signal. Only their order matters.
+        weights: Each jet's weight. By default all are equal. Some may be negative, if each class has a positive sum.
+
+    Example:
+        >>> roc = Roc(labels, tagger.score(jets))
+        >>> print(roc.auc(), roc.rejection(0.5))
+    """
 
     def __init__(
         self, labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None
@@ -59,16 +79,28 @@ class Roc:
         self._background = _Class(level[~signal], len(distinct), weights[~signal])
 
     def auc(self) -> Estimate:
-        """The chance that a signal jet outscores a background jet, with DeLong's error.
+        """Compute the area under the curve, which is the chance that a signal jet outscores a background jet.
 
-        That vanishes when few jets are all in order, so the error is at least half a jet's share of the rarer class.
+        Ties count half. The error is DeLong's. That would vanish for a small sample that is perfectly
+        separated, so the error is never less than 0.5 / N, where N is the effective number of jets in the rarer
+        class.
+
+        Returns:
+            The AUC, with its standard error.
         """
         area, influence = self.area_and_influence()
         least_error = 0.5 / max(min(self._signal.jets, self._background.jets), 1)
         return Estimate(area, max(float(np.linalg.norm(influence)), least_error))
 
     def auc_minus(self, other: "Roc") -> Estimate:
-        """The difference from other scores of the same jets. Most of the two errors cancels."""
+        """Compare the AUC with that of another tagger on the same jets.
+
+        Args:
+            other: The curve of other scores for the same jets, in the same order.
+
+        Returns:
+            This AUC minus the other's. Its error allows for their correlation, so most of the two errors cancels.
+        """
         if not np.array_equal(self._is_signal, other._is_signal):
             raise JaxtagError("a paired difference needs scores of the same jets")
         (area, influence), (other_area, other_influence) = (
@@ -78,7 +110,7 @@ class Roc:
         return Estimate(area - other_area, float(np.linalg.norm(influence - other_influence)))
 
     def area_and_influence(self) -> tuple[float, Float[np.ndarray, " jets"]]:
-        """The AUC, and how much each jet moves it."""
+        """Return the AUC, and how much each jet moves it. Those shifts, added in quadrature, give DeLong's error."""
         signal, level, weights = self._is_signal, self._level, self._weights
         area = float(self._background.share @ self._signal.above)
         beaten = np.where(signal, 1 - self._background.above[level], self._signal.above[level])
@@ -87,14 +119,31 @@ class Roc:
         )
 
     def rejection(self, efficiency: float) -> Estimate:
-        """1 / ε_B at a signal efficiency; infinite if no background passes."""
+        """Compute the background rejection 1 / ε_B at one signal efficiency.
+
+        Args:
+            efficiency: The signal efficiency ε_S, above 0 and at most 1.
+
+        Returns:
+            The rejection, with its standard error. Both are infinite if no background passes.
+        """
         value, error = self.rejection_curve(np.array([efficiency]))
         return Estimate(float(value[0]), float(error[0]))
 
     def rejection_curve(
         self, efficiency: Float[np.ndarray, " points"]
     ) -> tuple[Float[np.ndarray, " points"], Float[np.ndarray, " points"]]:
-        """Rejections and their errors, from the background's count and the threshold's own error."""
+        """Compute the background rejection 1 / ε_B at several signal efficiencies.
+
+        The errors combine the fluctuation of the background that passes with the uncertainty of the threshold,
+        which is set on a finite number of signal jets.
+
+        Args:
+            efficiency: An array of signal efficiencies ε_S, each above 0 and at most 1.
+
+        Returns:
+            The rejections, and their standard errors. Both are infinite where no background passes.
+        """
         if not ((efficiency > 0) & (efficiency <= 1)).all():
             raise JaxtagError("a signal efficiency must be above 0 and at most 1")
         mistag = self._at(efficiency, self._background.efficiency)
@@ -108,7 +157,10 @@ class Roc:
             return 1 / mistag.clip(0), np.where(mistag > 0, np.sqrt(variance) / mistag**2, np.inf)
 
     def _at(self, efficiency: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """``values`` at the highest threshold that reaches each efficiency, linear across ties."""
+        """Return ``values`` at the highest threshold that reaches each signal efficiency.
+
+        Where jets have the same score, the result is interpolated linearly.
+        """
         reached = np.maximum.accumulate(self._signal.efficiency)  # negative weights can step back
         efficiency = (efficiency - 1e-12).clip(1e-300, reached[-1])
         after = np.searchsorted(reached, efficiency)
@@ -116,11 +168,16 @@ class Roc:
         return np.asarray(values[after - 1] + fraction * (values[after] - values[after - 1]))
 
     def mistag(self, efficiency: Float[np.ndarray, " points"]) -> Float[np.ndarray, " points"]:
-        """ε_B at each signal efficiency, from 0 to 1."""
+        """Return the background efficiency ε_B at each signal ``efficiency``, which is an array from 0 to 1."""
         return self._at(efficiency, self._background.efficiency)
 
     def summary(self) -> dict[str, Estimate]:
-        """The three figures that top-tagging papers quote."""
+        """Compute the three figures that top-tagging papers quote.
+
+        Returns:
+            The AUC under "auc", and the background rejections at signal efficiencies of 30% and 50% under
+            "rejection_30" and "rejection_50".
+        """
         return {
             "auc": self.auc(),
             "rejection_30": self.rejection(0.3),

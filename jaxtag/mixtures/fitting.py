@@ -27,10 +27,27 @@ def fit_on_mixtures(
     seed: int = 0,
     **settings: Any,
 ) -> Tagger:
-    """`Tagger.fit` for mixtures, by default with pT and η balanced between them.
+    """Train a tagger without truth labels, by teaching it to tell apart two mixtures of signal and background.
 
-    A tagger is returned only if it tells the validation mixtures apart once they are so balanced.
-    Its provenance has the differences that were found, under ``mixtures``.
+    A tagger is returned only if it separates the validation mixtures once they are balanced in pT and η. Its
+    AUC must lie more than four standard errors above 0.5, or above what the remaining difference in pT and η
+    explains. Otherwise `IndistinguishableError` is raised.
+
+    Args:
+        tagger: The tagger to train, as with `Tagger.fit`.
+        train: The training jets, labelled 1 for the signal-enriched mixture and 0 for the other.
+        validation: Other jets of the same two mixtures, which choose the best epoch and judge the result.
+        balance: Whether to train with weights that give both mixtures the same distribution in pT and η. The
+            result is judged with such weights in either case.
+        seed: The seed of the starting weights, the order of the jets, and dropout.
+        **settings: Further options of `Tagger.fit`, such as ``recipe``.
+
+    Returns:
+        The trained tagger. Under ``mixtures``, its provenance has the validation AUC, and the differences in pT
+        and η that were found before and after balancing.
+
+    Example:
+        >>> trained = fit_on_mixtures(tagger, train, validation)
     """
     return fit_seeds_on_mixtures(
         tagger, train, validation, balance=balance, seeds=[seed], **settings
@@ -40,7 +57,20 @@ def fit_on_mixtures(
 def fit_seeds_on_mixtures(
     tagger: Tagger, train: Labelled, validation: Labelled, *, balance: bool = True, **settings: Any
 ) -> list[Tagger]:
-    """The same for `Tagger.fit_seeds`. Every one of the taggers must tell the mixtures apart."""
+    """Train as `fit_on_mixtures` does, once for each of several seeds.
+
+    Every one of the taggers must tell the mixtures apart, or `IndistinguishableError` is raised.
+
+    Args:
+        tagger: The tagger to train.
+        train: The training jets, labelled 1 for the signal-enriched mixture and 0 for the other.
+        validation: Other jets of the same two mixtures.
+        balance: Whether to train with weights that give both mixtures the same distribution in pT and η.
+        **settings: The options of `Tagger.fit_seeds`, which must include ``seeds``.
+
+    Returns:
+        A trained tagger for each seed.
+    """
     if len(train.class_names()) != 2:
         raise JaxtagError(f"weak supervision takes two mixtures, not {len(train.class_names())}")
     kinematics = jet_kinematics(train.jets)
@@ -50,7 +80,8 @@ def fit_seeds_on_mixtures(
         name: kinematic_difference(x, kinematics)
         for name, x in (("before", train), ("after", balanced))
     }
-    # What balancing surely leaves of pT and η is no credit to a tagger. Constant scores have no error of their own.
+    # A tagger must beat the AUC that pT and η still reach after balancing, less two standard errors.
+    # Constant scores would give an AUC with almost no error, so that of random scores is a floor.
     baseline = max(0.5, found["after"].auc.value - 2 * found["after"].auc.error)
     least_error = np.sqrt((1 / np.bincount(np.asarray(validation.labels, int))).sum() / 12)
 

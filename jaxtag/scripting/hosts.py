@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def add_worker_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options ``--workers`` and ``--dask``, which say where jets are simulated, to a ``parser``."""
     parser.add_argument(
         "--workers", type=int, metavar="N", help="simulation processes (default: all cores)"
     )
@@ -21,6 +22,15 @@ def add_worker_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def simulate_with(options: argparse.Namespace, requests: list["Request"]) -> list["JetTable"]:
+    """Simulate jets on the workers that the command line asks for, and show a progress bar.
+
+    Args:
+        options: The parsed options, including those of `add_worker_arguments`.
+        requests: The jets that are wanted, as for `jaxtag.simulation.simulate`.
+
+    Returns:
+        A table of jets for each request.
+    """
     from jaxtag._utils.progress import progress_bar
     from jaxtag.simulation import simulate
 
@@ -45,9 +55,10 @@ def parse_share(text: str) -> tuple[int, int]:
 
 
 def listening_address(coordinator: str) -> str | None:
-    """Where the first process listens: on loopback if that was asked for, or else None for JAX's default.
+    """Return the address on which the first process listens, or None for JAX's default of every interface.
 
-    That is every interface. The host's own name will not do: Debian resolves it to loopback.
+    It is the ``coordinator`` itself only if that is a loopback address. The host's own name cannot be used,
+    because Debian resolves it to loopback, where the other hosts could not connect.
     """
     host, _, port = coordinator.rpartition(":")
     if not (host and port.isdecimal()):

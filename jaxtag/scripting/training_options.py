@@ -25,6 +25,7 @@ RECIPE_OPTIONS = (
 
 
 def add_negative_weights_argument(parser: argparse.ArgumentParser) -> None:
+    """Add ``--negative-weights`` to a ``parser``, with which training refuses them, drops them or takes |w|."""
     parser.add_argument(
         "--negative-weights",
         choices=("refuse", "drop", "absolute"),
@@ -34,6 +35,15 @@ def add_negative_weights_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_recipe_arguments(parser: argparse.ArgumentParser, default: str) -> None:
+    """Add the options that control a training, such as ``--epochs``, ``--optimiser`` and ``--seeds``.
+
+    `chosen_recipe`, `history_callback` and `training_seeds` read them.
+
+    Args:
+        parser: The command's parser.
+        default: The help text of the epochs, batch size, learning rate and optimiser, which says what applies
+            if they are not given.
+    """
     add = parser.add_argument
     add("--epochs", type=int, metavar="N", help=default)
     add("--batch-size", type=int, metavar="N", help=default)
@@ -119,6 +129,7 @@ def history_callback(options: argparse.Namespace, tagger: Path) -> "Callback":
 
 
 def training_seeds(options: argparse.Namespace) -> list[int]:
+    """Return the seed of each training that the parsed ``options`` ask for: ``--seeds`` of them, from ``--seed`` up."""
     if not 0 <= options.seed < 2**32:
         raise JaxtagError(f"seed {options.seed} is not between 0 and {2**32 - 1}")
     return [(options.seed + repeat) % 2**32 for repeat in range(options.seeds)]

@@ -27,13 +27,20 @@ HOPELESS_YIELD, EVENTS_TO_JUDGE = 0.005, 3_000
 
 
 class Request(NamedTuple):
-    """The first ``jets`` jets of one split of a sample. A Les Houches file may hold fewer."""
+    """A request for the first jets of one split of a sample.
+
+    Attributes:
+        sample: The `Sample` or `QuarkGluonSample`.
+        jets: How many jets are wanted, from 1 to 5,000,000. A Les Houches file may hold fewer.
+        split: "train", "validation" or "test". The splits have no events in common.
+        share: Events are simulated in numbered batches called shards. (i, n) takes the jets from every n-th
+            shard, starting at i, so that n jobs have no jets in common.
+    """
 
     sample: BaseSample
     jets: int
     split: Split = "train"
     share: tuple[int, int] = (0, 1)
-    """(i, n) takes the jets from every n-th shard, starting at i, so that n jobs share none."""
 
 
 def simulate(
@@ -43,9 +50,22 @@ def simulate(
     dask: str | None = None,
     report: Report = silent,
 ) -> list[JetTable]:
-    """The jets of each request. They depend on neither the workers nor what was cached before.
+    """Simulate jets with Pythia and a fast detector simulation, or read them from the cache if they are there.
 
-    ``dask`` is the address of a Dask scheduler, whose workers then take the place of this machine's cores.
+    The jets depend on neither the workers nor what was cached before. New ones are kept under `cache_folder`.
+
+    Args:
+        requests: The sample, split and number of jets of each table that is wanted.
+        workers: How many processes simulate at once, from 1 to 1,024. By default all the cores are used.
+        dask: The address of a Dask scheduler, whose workers then take the place of the local cores.
+        report: Called with the jets done, the jets in all, and the unit, for a progress bar.
+
+    Returns:
+        A table of jets for each request, with their labels, event numbers and provenance.
+
+    Example:
+        >>> (tops,) = simulate([Request(Sample("top", PtWindow(350, 450), seed=1), jets=1000)])
+        >>> jets = tops.to_jets()
     """
     if workers is not None and not 1 <= workers <= 1024:
         raise JaxtagError(f"the number of workers must be from 1 to 1024, not {workers}")
@@ -85,7 +105,7 @@ def _fill(streams: list["_Stream"], pool: AbstractContextManager[Pool], report: 
             report(sum(stream.available() for stream in streams), wanted, "jets")
             if all(stream.finished() for stream in streams):
                 return
-            # Early shards go first, so that every stream soon knows its yield.
+            # Low-numbered shards go first, so that every request soon knows its jets per event.
             missing = (shard for stream in streams for shard in stream.missing())
             for shard in sorted(missing, key=lambda shard: shard.index):
                 if len(running) == workers:

@@ -30,8 +30,9 @@ PROCESSES = {
             "Top:qqbar2ttbar = on",
             "24:onMode = off",
             "24:onIfAny = 1 2 3 4 5",
-            # Initial-state radiation stays below the hard scale, as it does for dijets. Unlimited,
-            # it makes gluon jets beside slow tops, which pass the matching and no parton cut spares.
+            # Initial-state radiation stays below the hard scale, as it does for dijets. Without this
+            # limit it makes hard gluon jets beside slow tops. Those pass the truth matching, and any
+            # cut on the pT of the hard process would lose some of them.
             "SpaceShower:pTmaxMatch = 1",
         ),
         label=1,
@@ -58,7 +59,17 @@ PROCESSES = {
 
 @dataclass(frozen=True)
 class Layer:
-    """One calorimeter layer, with σ² = (constant E)² + stochastic² E + noise², E in GeV."""
+    """The energy resolution and thresholds of one calorimeter layer.
+
+    The resolution is σ² = (constant E)² + stochastic² E + noise², with E in GeV.
+
+    Attributes:
+        constant: The constant term, as a fraction of the energy.
+        stochastic: The stochastic term, in √GeV.
+        noise: The noise term, in GeV.
+        min_energy: The lowest measured energy that the layer keeps in a tower, in GeV.
+        min_significance: The lowest measured energy that it keeps, in units of σ at that energy.
+    """
 
     constant: float
     stochastic: float
@@ -69,7 +80,19 @@ class Layer:
 
 @dataclass(frozen=True)
 class Calorimeter:
-    """Towers behind a solenoid. Lengths are in metres, the field in tesla, energies in GeV."""
+    """A calorimeter of towers behind a solenoid, whose field bends charged particles on their way to it.
+
+    Attributes:
+        field: The magnetic field along the beam, in tesla.
+        radius: The solenoid's radius, in metres.
+        half_length: Half of its length, in metres.
+        max_eta: The |η| up to which there are towers.
+        eta_cells: The number of towers of equal width from −``max_eta`` to ``max_eta``.
+        phi_cells: The number of towers around the beam.
+        ecal: The electromagnetic layer.
+        hcal: The hadronic layer.
+        min_tower_energy: The energy that a tower's two layers together must exceed, from 0 to 100 GeV.
+    """
 
     field: float = 3.8
     radius: float = 1.29
@@ -90,7 +113,14 @@ class Calorimeter:
 
 @dataclass(frozen=True)
 class FatJetSelection:
-    """The jet radius, the range of |η|, and the largest ΔR to the truth particle."""
+    """How fat jets are clustered, and which of them are kept.
+
+    Attributes:
+        radius: The radius R with which the towers are clustered by anti-kT, and then reclustered by Cambridge/Aachen.
+        max_eta: A jet's |η| must be below this.
+        match_radius: A signal jet must lie within this ΔR of a true top quark or W′.
+        min_eta: A jet's |η| must be at least this.
+    """
 
     radius: float = 1.5
     max_eta: float = 1.0
@@ -100,12 +130,18 @@ class FatJetSelection:
 
 @dataclass(frozen=True)
 class GenerationCuts:
-    """Cuts that spare hopeless events, as fractions of the window's lower edge."""
+    """Cuts that save time by dropping events which are very unlikely to give a jet in the pT window.
+
+    Both are fractions of the window's lower edge.
+
+    Attributes:
+        parton: The lowest pT of the hard process, from 0.1 to 1.
+        cone: The pT that a cone in the selected range of η must hold once the hard radiation is done, from 0 to
+            1. With 0, every event is kept.
+    """
 
     parton: float = 0.5
-    """The lowest pT of the hard process."""
     cone: float = 0.85
-    """The pT that a cone in the range of η must hold once the hard radiation is done; 0 keeps every event."""
 
     def __post_init__(self) -> None:
         if not (0.1 <= self.parton <= 1 and 0 <= self.cone <= 1):
@@ -114,13 +150,23 @@ class GenerationCuts:
 
 @dataclass(frozen=True)
 class Sample(BaseSample):
-    """Fat calorimeter jets, with the pT window on the jets."""
+    """The definition of a sample of fat calorimeter jets as in DeepTop, from proton collisions at 14 TeV.
+
+    Attributes:
+        process: "top" for hadronic top pairs, "qcd" for dijets, or "wprime" for a boosted W′ that decays to two
+            quarks. QCD jets get the label 0, and the others 1.
+        pt: The window on the reconstructed jets' pT, in GeV.
+        seed: The random seed, from 0 to 2³² − 1.
+        detector: The calorimeter.
+        selection: The jet radius, the range of |η|, and the matching to the true particle.
+        cuts: The cuts that drop hopeless events early.
+        mass: The mass of the top quark or the W′ in place of 173 GeV, from 100 to 500 GeV.
+    """
 
     detector: Calorimeter = field(default_factory=Calorimeter)
     selection: FatJetSelection = field(default_factory=FatJetSelection)
     cuts: GenerationCuts = field(default_factory=GenerationCuts)
     mass: float | None = None
-    """Of the top or the W′ in GeV, in place of 173."""
 
     processes = PROCESSES
     events_per_shard = 5_000
@@ -159,5 +205,5 @@ class Sample(BaseSample):
 
 
 def highest_forward_pt(min_eta: float) -> float:
-    """The highest lower edge of a window that can be simulated beyond this |η|."""
+    """Return the highest lower edge of a pT window, in GeV, that can be simulated for jets beyond |η| = ``min_eta``."""
     return HIGHEST_FORWARD_ENERGY / math.cosh(min_eta)

@@ -12,8 +12,9 @@ COLLISION_ENERGY = 13_000.0
 RADIUS = 0.4
 LHE_REVISION = 2  # as `samples.REVISION`, for the way in which Les Houches files are read
 
-# The paper drops the softest and hardest 15% of jets. One window per bin, in multiples of its lower
-# edge, serves all samples: each sample's own quantiles would be edges for a network to learn.
+# The paper drops the softest and hardest 15% of jets. Here each bin has one window for all samples,
+# given in multiples of the bin's lower edge. If each sample were cut at its own quantiles, a network
+# could tell the samples apart by where their pT ends.
 TRIMS = {
     PtWindow(100, 110): (0.815, 1.159),
     PtWindow(200, 220): (0.819, 1.123),
@@ -43,12 +44,21 @@ PROCESSES = {
 
 @dataclass(frozen=True)
 class QuarkGluonSample(BaseSample):
-    """Particle-flow jets of R = 0.4, with the pT window on the hard process's partons."""
+    """The definition of a sample of anti-kT particle-flow jets of R = 0.4, from proton collisions at 13 TeV.
+
+    Attributes:
+        process: "zjet" or "dijet" for the realistic mixtures, "zq" or "qq" for pure quark jets, and "zg" or
+            "gg" for pure gluon jets. Jets of "zjet", "zq" and "qq" get the label 1, and the others 0.
+        pt: The window on the pT of the hard process's partons: 100–110, 200–220, 500–550 or 1000–1100 GeV. The
+            jets' own range is `jet_window`.
+        seed: The random seed, from 0 to 2³² − 1.
+        lhe: A Les Houches file of the hard process, in place of Pythia's own matrix elements.
+        paper_cuts: Whether to apply the quark/gluon paper's event selection. Without it there is no heavy-quark
+            veto, and any of the leading jets in range is kept.
+    """
 
     lhe: Path | None = None
-    """A Les Houches file of the hard process, in place of Pythia's own matrix elements."""
     paper_cuts: bool = True
-    """Without them there is no heavy-quark veto, and any of the leading jets in range is kept."""
 
     processes = PROCESSES
     events_per_shard = 1_000
@@ -63,7 +73,7 @@ class QuarkGluonSample(BaseSample):
             object.__setattr__(self, "lhe", Path(self.lhe).expanduser().absolute())
 
     def jet_window(self) -> tuple[float, float]:
-        """The range of the jets' corrected pT in GeV."""
+        """Return the lowest and the highest pT of the jets that are kept, in GeV and after the energy correction."""
         low, high = TRIMS[self.pt]
         return low * self.pt.low, high * self.pt.low
 

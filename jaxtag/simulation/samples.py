@@ -11,7 +11,8 @@ from typing import Any, ClassVar, Literal, get_args
 
 from jaxtag._utils.errors import JaxtagError
 
-# Raise this with any change that alters the jets of an unchanged sample: it names the cache.
+# Raise this with any change to the code that alters a sample's jets. It enters the name of the
+# sample's cache folder, so the old jets are then no longer used.
 REVISION = 1
 PYTHIA = "8.317.2"  # as in setup.cfg
 
@@ -33,7 +34,12 @@ def pythia_version() -> str:
 
 @dataclass(frozen=True)
 class PtWindow:
-    """A range of pT in GeV."""
+    """A range of transverse momentum in which jets are simulated.
+
+    Attributes:
+        low: The lower edge, from 100 to 4,000 GeV.
+        high: The upper edge in GeV, which is above the lower and at most 14,000.
+    """
 
     low: float
     high: float
@@ -56,7 +62,7 @@ class PtWindow:
 
     @classmethod
     def parse(cls, text: str) -> "PtWindow":
-        """Read a window as it is typed, such as ``350-450``, or pasted from a paper."""
+        """Return the window in GeV that ``text`` names, typed as ``350-450`` or pasted as ``350–450 GeV``."""
         edge = r"\s*(\d+(?:\.\d*)?)\s*"
         match = re.fullmatch(rf"{edge}[-\u2010-\u2015\u2212]{edge}(?:GeV\s*)?", text, re.IGNORECASE)
         if match is None:

@@ -29,7 +29,16 @@ class Difference(NamedTuple):
 
 
 def layer_outputs(tagger: Tagger, jets: Jets) -> dict[str, np.ndarray]:
-    """Each hidden layer's output: (jets, maps, height, width) or (jets, nodes)."""
+    """Run a network on jets, and record the output of each hidden layer.
+
+    Args:
+        tagger: A trained network, such as DeepTop's. A BDT has no layers, and is refused.
+        jets: A batch of jets, which is processed all at once.
+
+    Returns:
+        The outputs by layer name, in the network's order. Their shape is (jets, maps, height, width) for a
+        convolution, and (jets, nodes) for a dense layer.
+    """
     if isinstance(tagger.model, Booster):
         raise JaxtagError("a BDT has no layers")
     with lowerings(False):  # fusing would put the layers in alphabetical order
@@ -43,7 +52,18 @@ def layer_outputs(tagger: Tagger, jets: Jets) -> dict[str, np.ndarray]:
 def mean_activation_difference(
     tagger: Tagger, data: Labelled, jets: int = 100, confidence: float = 0.8
 ) -> Difference:
-    """For the first ``jets`` of each class to which the network gives that class at least this probability."""
+    """Compare each hidden unit's mean output for clear signal jets with that for clear background jets.
+
+    Args:
+        tagger: A trained network.
+        data: Jets labelled 1 for signal and 0 for background. Their weights are not used.
+        jets: The most jets of each class to average. The first that qualify are taken, and two of each are needed.
+        confidence: A jet qualifies if the network gives its true class at least this probability.
+
+    Returns:
+        For each layer, the signal's mean output minus the background's and its standard error, and then the
+        numbers of jets that were averaged.
+    """
     scores, signal = tagger.score(data.jets), np.asarray(data.labels) == 1
     sure = np.where(signal, scores, 1 - scores) >= confidence
     chosen = [np.flatnonzero(sure & side)[:jets] for side in (signal, ~signal)]
@@ -67,6 +87,19 @@ def mean_activation_difference(
 def activations_section(
     name: str, tagger: Tagger, data: Labelled, jets: int = 100, confidence: float = 0.8
 ) -> Section:
+    """Build the report section on what a network's layers respond to (DeepTop's figures 5 and 6).
+
+    Args:
+        name: The tagger's name in the text.
+        tagger: A trained network.
+        data: Jets labelled 1 for signal and 0 for background.
+        jets: The most jets of each class to average.
+        confidence: The lowest probability that the network must give to a jet's true class for the jet to be used.
+
+    Returns:
+        A section that draws the `mean_activation_difference`, and counts each layer's units that respond more
+        to signal, or more to background, by over three standard errors.
+    """
     value, error, counts = mean_activation_difference(tagger, data, jets, confidence)
     layers = {
         layer: {

@@ -17,7 +17,17 @@ NOTABLE_LOSS = 0.005  # of AUC: above the chance differences between trainings
 
 
 def onset(response: Response) -> float | None:
-    """The lowest threshold from which on the AUC stays notably, and by two standard errors, below the first."""
+    """Find the pixel threshold at which a tagger's performance starts to fall for good.
+
+    A fall is an AUC below that at the first threshold by over 0.005, and by over two standard errors.
+
+    Args:
+        response: The ROC curve of the same jets at each threshold in GeV, in rising order.
+
+    Returns:
+        The lowest threshold at which, and at all above which, there is such a fall. It is None if the highest
+        threshold shows none.
+    """
     first, found = next(iter(response.values())), None
     for threshold, roc in reversed(response.items()):
         loss = first.auc_minus(roc)
@@ -32,7 +42,16 @@ def cutoff_section(
     test: Labelled,
     retrained: Mapping[str, Mapping[float, Tagger]] | None = None,
 ) -> Section:
-    """``taggers`` meet the thresholds unprepared; each of ``retrained`` was trained with one of `THRESHOLDS`."""
+    """Build the report section on performance when pixels below a threshold in E_T are removed.
+
+    Args:
+        taggers: Taggers that were trained without a threshold and meet it only in the test, by name.
+        test: The test jets, labelled 1 for signal and 0 for background.
+        retrained: Under each name, a tagger for each of `THRESHOLDS` in GeV, which was trained with that threshold.
+
+    Returns:
+        A section with the AUC and the rejection against the threshold, and each tagger's `onset`.
+    """
     responses = {
         (name, "retrained"): {
             x: performance_under(series[x], test, drop_soft_pixels, [x])[x] for x in THRESHOLDS
@@ -94,7 +113,14 @@ def cutoff_section(
 
 
 def run_study(run: Experiment) -> Section:
-    """DeepTop's appendix B."""
+    """Repeat the study of DeepTop's appendix B, retraining the minimal network at each pixel threshold.
+
+    Args:
+        run: The experiment that supplies the jets and the taggers.
+
+    Returns:
+        The `cutoff_section` of the run's taggers and the retrained ones.
+    """
     retrained = {
         threshold: run.train(
             f"studies/threshold={threshold:g}",

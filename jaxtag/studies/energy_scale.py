@@ -22,14 +22,24 @@ HARDENING = 0.1  # the width of the energy jitter that the hardened network trai
 
 
 def scale_energy(jets: Jets, factor: float) -> Jets:
-    """The jets with every four-momentum multiplied."""
+    """Return the ``jets`` with each constituent's four-momentum multiplied by ``factor``. Extra columns are kept."""
     return replace(jets, pt=jets.pt * np.float32(factor), mass=jets.mass * np.float32(factor))
 
 
 def energy_scale_section(
     taggers: Mapping[str, Tagger], calibration: Labelled, test: Labelled
 ) -> Section:
-    """Each tagger's AUC, rejection, and signal efficiency at a cut that is fixed on ``calibration``."""
+    """Build the report section on performance when the energy scale is wrong by a factor of 0.75 to 1.25.
+
+    Args:
+        taggers: The trained taggers, by name.
+        calibration: Unscaled jets, on which each tagger's cut is fixed to keep 50% of the signal.
+        test: Other labelled jets, whose energies are scaled.
+
+    Returns:
+        A section with each tagger's AUC, rejection, and signal efficiency at the fixed cut, against the factor.
+        The cut and that efficiency do not use the jets' weights.
+    """
     figure, axes = panels(3, size=(4.4, 4.2))
     signal, palette, numbers = np.asarray(test.labels) == 1, colours(taggers), {}
     for name, tagger in taggers.items():

@@ -45,12 +45,34 @@ class Experiment(Protocol):
     def train(
         self, name: str, tagger: "Tagger", *, jets: Any = None, seeds: int = 1, recipe: Any = None
     ) -> list["Tagger"]:
-        """Train ``tagger`` afresh with ``recipe`` on ``jets`` per class, ``seeds`` times, and keep it as ``name``."""
+        """Train a tagger afresh on the run's jets, or load the result if the run already has it.
+
+        Args:
+            name: The name under which it is kept in the run's folder.
+            tagger: The tagger whose inputs and model are used. Its trained weights are not.
+            jets: The number of training jets of each class. By default all are used.
+            seeds: How many times to train it, each with another seed.
+            recipe: The training's recipe, in place of the preset's.
+
+        Returns:
+            A trained tagger for each seed.
+        """
 
     def train_modern(
         self, model: str, name: str = "", *, jets: Any = None, seeds: int = 1, **changes: Any
     ) -> list["Tagger"]:
-        """`train` the named ``model`` as ``name``, on ``jets``, ``seeds`` times, with ``changes`` to its recipe."""
+        """Train one of the models from beyond the paper, as `train` does but with the model's own recipe.
+
+        Args:
+            model: The model's name, such as "pfn" or "transformer".
+            name: The name under which it is kept. By default it is the model's.
+            jets: The number of training jets of each class. By default all are used.
+            seeds: How many times to train it, each with another seed.
+            **changes: Fields of the recipe to change, such as ``epochs=1``.
+
+        Returns:
+            A trained tagger for each seed.
+        """
 
 
 def run_study(name: str, experiment: Experiment) -> "Section":

@@ -23,7 +23,15 @@ PAPER_WINDOW = PtWindow(350, 450)
 
 
 def image_mass_section(samples: Mapping[str, Mapping[str, Jets]], note: str = "") -> Section:
-    """``samples`` holds jets by region of η, and then by class."""
+    """Build the report section on how each preprocessing step changes an image's mass (DeepTop's figure 2).
+
+    Args:
+        samples: The jets by the name of their region of η, and then by the name of their class.
+        note: A sentence to add to the text.
+
+    Returns:
+        A section with the mass in GeV after each step, for images of E and of E_T.
+    """
     masses = {
         (region, name, quantity): mass_by_step(jets, quantity)
         for region, classes in samples.items()

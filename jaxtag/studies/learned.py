@@ -24,7 +24,16 @@ Groups = dict[str, dict[str, Int[np.ndarray, " rows"]]]
 def extremes(
     scores: Float[np.ndarray, " jets"], share: float = 0.3
 ) -> dict[str, Int[np.ndarray, " rows"]]:
-    """The rows of that share of all jets with the highest scores, and with the lowest."""
+    """Pick the jets that a tagger finds most signal-like and most background-like.
+
+    Args:
+        scores: The tagger's score of each jet.
+        share: The share of all the jets to pick at each end. At least one jet is picked.
+
+    Returns:
+        The indices of the jets with the highest scores under "signal", and of those with the lowest under
+        "background".
+    """
     order, count = np.argsort(scores, kind="stable"), max(round(share * len(scores)), 1)
     return {"signal": order[-count:], "background": order[:count]}
 
@@ -35,7 +44,18 @@ def learned_section(
     observables: Mapping[str, Float[np.ndarray, " jets"]],
     share: float = 0.3,
 ) -> Section:
-    """The first two observables lead: they get the sentence, and a figure of their own."""
+    """Build the report section on the observables of the jets that taggers are surest of (DeepTop's figure 9).
+
+    Args:
+        taggers: The trained taggers, by name.
+        data: Jets labelled 1 for signal and 0 for background. Their weights are not used.
+        observables: Arrays with a value for each of those jets, by name. The first two are described in the
+            text, and get a figure of their own.
+        share: The share of all the jets that counts as most signal-like, and as most background-like.
+
+    Returns:
+        A section that compares each observable in those jets with its distribution in true signal and background.
+    """
     groups: Groups = {
         name: extremes(tagger.score(data.jets), share) for name, tagger in taggers.items()
     }

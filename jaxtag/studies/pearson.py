@@ -24,7 +24,16 @@ CORE = 2  # pixels from the centre or its column, which belong to the two leadin
 def pixel_correlation(
     jets: Jets, values: ArrayLike, mode: Mode = "full"
 ) -> Float[np.ndarray, "size size"]:
-    """Pearson's r of each pixel with one value per jet; 0 for a pixel that never changes."""
+    """Compute Pearson's correlation coefficient r between each pixel's E_T and one value for each jet.
+
+    Args:
+        jets: The jets, which all count equally.
+        values: A number for each jet, such as its label or its score.
+        mode: The images' preprocessing, "minimal" or "full", as for `jaxtag.images.preprocess`.
+
+    Returns:
+        A 40 × 40 map of r, indexed [η, φ]. It is 0 for a pixel that never changes.
+    """
     centred = np.array(values, np.float64)
     centred -= centred.mean()
     total, square, product = np.zeros((3, IMAGE_SIZE, IMAGE_SIZE))
@@ -38,6 +47,17 @@ def pixel_correlation(
 
 
 def pearson_section(name: str, tagger: Tagger, data: Labelled) -> Section:
+    """Build the report section on how each pixel correlates with the label and the score (DeepTop's figure 7).
+
+    Args:
+        name: The tagger's name in the text.
+        tagger: A trained tagger.
+        data: Jets labelled 1 for signal and 0 for background. Their weights are not used.
+
+    Returns:
+        A section with both maps of `pixel_correlation` for fully preprocessed images, and the strongest
+        correlation in each region of the image.
+    """
     maps = {
         "label": pixel_correlation(data.jets, data.labels),
         "output": pixel_correlation(data.jets, tagger.score(data.jets)),

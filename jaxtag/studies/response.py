@@ -17,7 +17,20 @@ Response = dict[float, Roc]
 def performance_under(
     tagger: Tagger, data: Labelled, change: Callable[[Jets, float], Jets], values: Iterable[float]
 ) -> Response:
-    """The ROC curve on ``change(jets, value)``, for each value. A jet that the change empties is not tagged."""
+    """Measure a tagger's ROC curve as its test jets are changed by varying amounts.
+
+    A jet that the change leaves empty gets the score 0, so it is not tagged. The changed jets are not checked
+    against those that the tagger was trained on.
+
+    Args:
+        tagger: A trained tagger.
+        data: The test jets, labelled 1 for signal and 0 for background.
+        change: Called as ``change(jets, value)`` to give the changed jets, as `scale_energy` does.
+        values: The values to try.
+
+    Returns:
+        The ROC curve for each value.
+    """
     return {
         value: data.roc(np.nan_to_num(tagger.score(change(data.jets, value), any_jets=True)))
         for value in values
@@ -25,7 +38,10 @@ def performance_under(
 
 
 def response_numbers(response: Response, reference: float) -> dict[str, list[float]]:
-    """Lists along the values. ``auc_loss`` is paired: it is the fall from the reference, on the same jets."""
+    """Return the AUC, the rejections and their errors, each as a list with an entry for each value.
+
+    ``auc_loss`` is the fall in AUC from the value ``reference``. Its error allows for the jets being the same.
+    """
     rows = [
         summary_numbers(roc) | response[reference].auc_minus(roc).numbers("auc_loss")
         for roc in response.values()

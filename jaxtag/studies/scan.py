@@ -31,7 +31,15 @@ SEEDS = 4
 def architectures(
     default: ConvNet | None = None, scanned: Mapping[str, Sequence[Any]] = SCANNED
 ) -> dict[str, ConvNet]:
-    """The default network, and each that differs from it in one setting, named as ``blocks=3``."""
+    """List the networks of an architecture scan, in which one setting changes at a time.
+
+    Args:
+        default: The network to start from. By default it is DeepTop's.
+        scanned: The values to try for each field of `ConvNet`.
+
+    Returns:
+        The starting network under "default", and each variation under a name such as ``blocks=3``.
+    """
     default = default or ConvNet()
     return {DEFAULT: default} | {
         f"{name}={value}": default.clone(**{name: value})
@@ -49,9 +57,17 @@ def scan_section(
     repeats: Mapping[str, Sequence[Tagger]] | None = None,
     note: str = "",
 ) -> Section:
-    """Networks ranked by their validation loss; the first one is the default.
+    """Build the report section that ranks networks by their lowest validation loss (DeepTop's figure 3).
 
-    ``repeats`` are taggers trained again with other seeds, which show how much of a difference is chance.
+    Args:
+        taggers: The trained networks, by name. The first is the default, with which the best is compared.
+        test: The test jets, labelled 1 for signal and 0 for background.
+        default_colour: The colour of the default network in the figure.
+        repeats: Taggers trained again with other seeds, by name. They show how much of a difference is chance.
+        note: A sentence to add to the text.
+
+    Returns:
+        A section with each network's rank, size, validation loss, and AUC and rejection on the test jets.
     """
     default = next(iter(taggers))
     losses = {name: min(tagger.provenance["validation_loss"]) for name, tagger in taggers.items()}

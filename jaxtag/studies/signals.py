@@ -33,7 +33,19 @@ def efficiencies(
     samples: Mapping[str, Jets],
     efficiency: float = WORKING_POINT,
 ) -> dict[str, Estimate]:
-    """The share of each sample that passes the cut which keeps ``efficiency`` of the calibration's signal."""
+    """Measure the share of each sample's jets that passes a fixed cut on a tagger's score.
+
+    The jets' weights are not used.
+
+    Args:
+        tagger: A trained tagger.
+        calibration: Labelled jets, on whose signal the cut is set.
+        samples: The jets to test, by name.
+        efficiency: The share of the calibration's signal that the cut keeps.
+
+    Returns:
+        Each sample's efficiency, with its statistical error.
+    """
     threshold = threshold_for(tagger, calibration, efficiency)
     return {name: mean_of(tagger.score(jets) > threshold) for name, jets in samples.items()}
 
@@ -47,7 +59,19 @@ def signals_section(
     nominal_mass: float,
     signal: str = "signal",
 ) -> Section:
-    """``by_mass`` holds the trained signal at several masses in GeV, and ``others`` any other jets."""
+    """Build the report section on how taggers respond to signals that they were not trained on.
+
+    Args:
+        taggers: The trained taggers, by name. The text describes the first.
+        calibration: Labelled jets, on which each tagger's cut is set to keep 50% of the signal.
+        by_mass: Jets of the trained kind of signal, by the particle's mass in GeV.
+        others: Any other samples of jets, by name.
+        nominal_mass: The mass in GeV that the taggers were trained on, which must be among those of ``by_mass``.
+        signal: The signal particle's name in the text and the figure, such as "top".
+
+    Returns:
+        A section with the share of each sample that passes each tagger's cut.
+    """
     names = {mass: f"{mass:g} GeV {signal} jets" for mass in sorted(by_mass)}
     samples = {name: by_mass[mass] for mass, name in names.items()} | dict(others)
     found = {name: efficiencies(tagger, calibration, samples) for name, tagger in taggers.items()}

@@ -18,7 +18,16 @@ SIZE_FRACTIONS, FEWEST_JETS = (64, 16, 4, 1), 10
 def training_size_section(
     series: Mapping[str, Sequence[Tagger]], test: Labelled, single_epoch: Mapping[str, Tagger]
 ) -> Section:
-    """Each series is one network, trained on ever more jets. ``single_epoch`` has short trainings of some."""
+    """Build the report section on rejection against the number of training jets and the training time.
+
+    Args:
+        series: Under each name, two or more trainings of one network, in order of rising number of jets.
+        test: The test jets, labelled 1 for signal and 0 for background.
+        single_epoch: Networks that were trained for only one epoch on all the jets, by name. It can be empty.
+
+    Returns:
+        A section with each training's cost, AUC and rejection at 50% signal efficiency.
+    """
     rows: list[list[str]] = []
 
     def measured(name: str, tagger: Tagger) -> dict[str, float]:

@@ -13,7 +13,17 @@ from jaxtag.jets.kinematics import Momenta, centred, delta_r2, safe_divide, safe
 
 
 class Correlators(NamedTuple):
-    """Normalised correlators, and their ratios; 0 for a jet with too few distinct directions."""
+    """Each jet's normalised energy correlators, and their ratios.
+
+    Here z_i = pT_i / Σ pT and θ_ij = ΔR_ij^β. A value is 0 if the jet has too few distinct directions for it.
+
+    Attributes:
+        e2: The sum of z_i z_j θ_ij over all pairs of constituents.
+        e3: The sum of z_i z_j z_k θ_ij θ_ik θ_jk over all triplets.
+        c2: The ratio C2 = e3 / e2².
+        d2: The ratio D2 = e3 / e2³.
+        n2: The ratio N2, which is C2 with only the two smallest θ of each triplet.
+    """
 
     e2: Float[Array, " *jets"]
     e3: Float[Array, " *jets"]
@@ -23,7 +33,21 @@ class Correlators(NamedTuple):
 
 
 def energy_correlators(jets: Jets, *, beta: float = 1.0) -> Correlators:
-    """The correlators with pT shares and ΔR^β. Their cost grows as the constituents cubed."""
+    """Compute the energy correlators and their ratios C2 (arXiv:1305.0007), D2 (1409.6298) and N2 (1609.07483).
+
+    They use each constituent's share of the scalar sum of pT, and the angles ΔR^β. Their cost grows as the cube
+    of the number of constituents.
+
+    Args:
+        jets: A batch of jets, or one.
+        beta: The angular exponent β, which must be positive.
+
+    Returns:
+        The correlators e2 and e3 and the three ratios, each with one value for each jet.
+
+    Example:
+        >>> d2 = energy_correlators(jets, beta=2.0).d2
+    """
     require(beta > 0, f"beta must be positive, not {beta}")
     return map_jets(_correlators, jets, {"beta": beta})
 

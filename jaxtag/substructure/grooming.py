@@ -24,7 +24,15 @@ from jaxtag.jets.kinematics import (
 
 
 class Groomed(NamedTuple):
-    """A groomed jet, and which constituents it kept."""
+    """Each jet after grooming, and which of its constituents it kept.
+
+    Attributes:
+        pt: The groomed jet's transverse momentum, in GeV.
+        y: Its rapidity.
+        phi: Its azimuth, from −π to π.
+        mass: Its mass, in GeV.
+        kept: Whether each constituent survived, in the shape of ``jets.pt``.
+    """
 
     pt: Float[Array, " *jets"]
     y: Float[Array, " *jets"]
@@ -34,7 +42,17 @@ class Groomed(NamedTuple):
 
 
 class SoftDropped(NamedTuple):
-    """`Groomed`, with the pT share and angle of the split that passed; 0 if none did."""
+    """Each jet after SoftDrop, with the splitting at which the grooming stopped.
+
+    Attributes:
+        pt: The groomed jet's transverse momentum, in GeV.
+        y: Its rapidity.
+        phi: Its azimuth, from −π to π.
+        mass: Its mass, in GeV.
+        kept: Whether each constituent survived, in the shape of ``jets.pt``.
+        z_g: The softer branch's share of the pT in the splitting that passed, or 0 if none did.
+        r_g: The ΔR between that splitting's two branches, or 0 if none passed.
+    """
 
     pt: Float[Array, " *jets"]
     y: Float[Array, " *jets"]
@@ -46,7 +64,24 @@ class SoftDropped(NamedTuple):
 
 
 def soft_drop(jets: Jets, *, z_cut: float, beta: float, r0: float = 1.0) -> SoftDropped:
-    """Follow the harder branch of the C/A tree to the first split with z > z_cut (ΔR / r0)^β."""
+    """Groom jets with SoftDrop (arXiv:1402.2657).
+
+    The constituents are reclustered into one Cambridge/Aachen tree. The branch of larger pT is followed, and
+    the other dropped, until a splitting has z > z_cut (ΔR / r0)^β, where z = min(pT1, pT2) / (pT1 + pT2). If no
+    splitting passes, one constituent is left.
+
+    Args:
+        jets: A batch of jets, or one.
+        z_cut: The threshold on the softer branch's share z of the pT.
+        beta: The angular exponent β. A larger value grooms less at angles below ``r0``.
+        r0: The angle R0 by which ΔR is divided. It is 1 by default, whatever the jets' radius.
+
+    Returns:
+        The groomed jets, the constituents that they kept, and z_g and R_g.
+
+    Example:
+        >>> mass = soft_drop(jets, z_cut=0.1, beta=1.0).mass
+    """
     require(
         (z_cut >= 0) & (r0 > 0) & (beta == beta),
         f"need z_cut >= 0, r0 > 0 and a number for beta, not {z_cut}, {r0}, {beta}",
@@ -55,18 +90,55 @@ def soft_drop(jets: Jets, *, z_cut: float, beta: float, r0: float = 1.0) -> Soft
 
 
 def mmdt(jets: Jets, *, z_cut: float = 0.1) -> SoftDropped:
-    """The modified mass-drop groomer: SoftDrop with β = 0."""
+    """Groom jets with the modified mass-drop tagger (arXiv:1307.0007), which is `soft_drop` with β = 0.
+
+    Args:
+        jets: A batch of jets, or one.
+        z_cut: The share of a splitting's pT that its softer branch must exceed.
+
+    Returns:
+        The groomed jets, the constituents that they kept, and z_g and R_g.
+
+    Example:
+        >>> mass = mmdt(jets, z_cut=0.1).mass
+    """
     return soft_drop(jets, z_cut=z_cut, beta=0.0)
 
 
 def filter_subjets(jets: Jets, *, radius: float, n: int, algorithm: Algorithm = "ca") -> Groomed:
-    """Recluster at a smaller radius, and keep the ``n`` subjets of largest pT."""
+    """Filter jets (arXiv:0802.2470): recluster each at a smaller radius, and keep its hardest subjets.
+
+    Args:
+        jets: A batch of jets, or one.
+        radius: The radius of the subjets.
+        n: How many subjets of largest pT to keep, from 1 to 100.
+        algorithm: How to recluster: "kt", "ca" or "antikt", or the power p of the generalised-kT measure.
+
+    Returns:
+        The filtered jets, and the constituents that they kept.
+
+    Example:
+        >>> mass = filter_subjets(jets, radius=0.3, n=3).mass
+    """
     require_count(n, "n")
     return map_jets(_filter, jets, jet_definition(algorithm, radius), n=n)
 
 
 def trim(jets: Jets, *, radius: float, pt_fraction: float, algorithm: Algorithm = "kt") -> Groomed:
-    """Recluster at a smaller radius, and keep the subjets with this share of the jet's pT or more."""
+    """Trim jets (arXiv:0912.1342): recluster each at a smaller radius, and drop its soft subjets.
+
+    Args:
+        jets: A batch of jets, or one.
+        radius: The radius of the subjets.
+        pt_fraction: A subjet is kept if it has at least this share of the ungroomed jet's pT, from 0 to 1.
+        algorithm: How to recluster: "kt", "ca" or "antikt", or the power p of the generalised-kT measure.
+
+    Returns:
+        The trimmed jets, and the constituents that they kept.
+
+    Example:
+        >>> mass = trim(jets, radius=0.2, pt_fraction=0.05).mass
+    """
     require(
         (pt_fraction >= 0) & (pt_fraction <= 1),
         f"pt_fraction must be from 0 to 1, not {pt_fraction}",
@@ -75,7 +147,7 @@ def trim(jets: Jets, *, radius: float, pt_fraction: float, algorithm: Algorithm 
 
 
 def harder_branch(tree: History) -> Bool[Array, " steps"]:
-    """The merges on the way from the whole jet into the harder half each time."""
+    """Return which steps are met when declustering the whole jet and always following the harder half."""
     return (tree.start == 0) & (tree.split > 0)  # the harder half ranks first
 
 

@@ -14,20 +14,39 @@ from jaxtag.substructure.grooming import harder_branch
 
 
 class Declusterings(NamedTuple):
-    """The splits along the harder branch, from the whole jet inwards, padded with zeros."""
+    """The splittings along each jet's harder branch, from the whole jet inwards, padded with zeros.
+
+    Attributes:
+        delta_r: The ΔR between the two sides of each splitting, in rapidity and azimuth.
+        kt: The softer side's pT times ΔR, in GeV.
+        z: The softer side's share of the scalar sum of the two sides' pT.
+        mass: The mass of both sides together, in GeV.
+        number: How many splittings the jet has.
+    """
 
     delta_r: Float[Array, "*jets splits"]
     kt: Float[Array, "*jets splits"]
-    """The softer side's pT times ΔR."""
     z: Float[Array, "*jets splits"]
-    """The softer side's share of the scalar sum of both pT."""
     mass: Float[Array, "*jets splits"]
-    """Of both sides together."""
     number: Int[Array, " *jets"]
 
 
 def lund_declusterings(jets: Jets) -> Declusterings:
-    """The primary declusterings of the C/A tree. There is a column per constituent slot, so all fit."""
+    """Find the splittings that make up each jet's primary Lund plane (arXiv:1807.04758).
+
+    The constituents are reclustered into one Cambridge/Aachen tree, which is undone along the branch of larger
+    pT. The values carry no gradient.
+
+    Args:
+        jets: A batch of jets, or one.
+
+    Returns:
+        The ΔR, kT, z and mass of each splitting. There is a column for each constituent slot, so all of them fit.
+
+    Example:
+        >>> lund = lund_declusterings(jets)
+        >>> first_jets_kt = lund.kt[0, : lund.number[0]]
+    """
     return map_jets(_declusterings, jets)
 
 

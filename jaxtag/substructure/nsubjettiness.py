@@ -31,7 +31,25 @@ ACCURACY, MOST_PASSES = 1e-4, 1000  # as in FastJet's OnePass_KT_Axes
 def nsubjettiness(
     jets: Jets, n: int, *, radius: float, beta: float = 1.0, axes: Axes = "kt"
 ) -> Float[Array, " *jets"]:
-    """τ_n = Σ pT min ΔR^β / (radius^β Σ pT); 0 for a jet of at most ``n`` constituents."""
+    """Compute the N-subjettiness of each jet (arXiv:1011.2268).
+
+    It is τ_n = Σ pT min ΔR^β / (radius^β Σ pT), where the sums run over the constituents and the minimum over
+    the n axes.
+
+    Args:
+        jets: A batch of jets, or one.
+        n: The number of axes, from 1 to 100.
+        radius: The radius in the normalisation, usually the jets' own R.
+        beta: The angular exponent β, which must be positive.
+        axes: "kt" takes the n exclusive kT subjets as the axes. "one_pass_kt" then moves them to the nearest
+            minimum of τ_n (arXiv:1108.2701).
+
+    Returns:
+        τ_n for each jet. It is 0 for a jet of at most ``n`` constituents.
+
+    Example:
+        >>> tau3 = nsubjettiness(jets, 3, radius=1.5)
+    """
     require_count(n, "n")
     require((radius > 0) & (beta > 0), f"radius and beta must be positive, not {radius} and {beta}")
     require(axes in ("kt", "one_pass_kt"), f"unknown axes {axes!r}: choose 'kt' or 'one_pass_kt'")
@@ -100,7 +118,8 @@ def _minimise(particles: Momenta, seeds: Momenta, beta: float) -> Momenta:
         lambda state: (state[1] > ACCURACY) & (state[2] < MOST_PASSES), one_pass, start
     )
 
-    # Settled axes do not move, which fixes how they follow the particles: by implicit differentiation.
+    # The gradient comes from implicit differentiation. Once the axes have settled, a further move is
+    # zero, and that condition determines how they follow a change of the particles.
     stiffness = -jax.jacfwd(move)(place, *fixed).reshape(place.size, place.size)
     stiffness += ACCURACY * jnp.eye(place.size, dtype=place.dtype)  # for an axis free to slide
     response = jnp.linalg.solve(stiffness, move(place, particles, beta).ravel())

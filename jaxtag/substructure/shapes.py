@@ -14,7 +14,16 @@ from jaxtag.jets.particle_types import charge_sign
 
 
 class Shapes(NamedTuple):
-    """The multiplicities are None for jets without ``pid``."""
+    """The shapes of each jet that separate quarks from gluons.
+
+    Attributes:
+        ptd: The momentum dispersion p_TD = √(Σ pT²) / Σ pT.
+        axis_major: The jet's larger width in (η, φ), which is the square root of the larger eigenvalue of the
+            constituents' pT²-weighted covariance.
+        axis_minor: Its smaller width, from the smaller eigenvalue.
+        n_charged: The number of charged constituents, or None for jets without ``pid``.
+        n_neutral: The number of neutral constituents, or None for jets without ``pid``.
+    """
 
     ptd: Float[Array, " *jets"]
     axis_major: Float[Array, " *jets"]
@@ -24,7 +33,17 @@ class Shapes(NamedTuple):
 
 
 def jet_shapes(jets: Jets) -> Shapes:
-    """p_TD, the widths of the pT²-weighted ellipse in (η, φ), and the multiplicities."""
+    """Compute p_TD, the widths of the pT²-weighted ellipse in (η, φ), and the multiplicities.
+
+    Args:
+        jets: A batch of jets, or one. The multiplicities need their ``pid``, in which 0 counts as neutral.
+
+    Returns:
+        The shapes, each with one value for each jet.
+
+    Example:
+        >>> ptd = jet_shapes(jets).ptd
+    """
     return map_jets(shapes, jets)
 
 
@@ -35,7 +54,8 @@ def shapes(jet: Jets) -> Shapes:
     weight = safe_divide(pt**2, (pt**2).sum())
     eta, phi = (x - (weight * x).sum() for x in (eta, phi))
 
-    # Variances along the principal axes are the eigenvalues, without cancellation in the smaller.
+    # The eigenvalues are found as the variances along the principal axes. The closed formula would
+    # give the smaller one as a difference of nearly equal numbers.
     skew, excess = 2 * (weight * eta * phi).sum(), (weight * (eta**2 - phi**2)).sum()
     tilt = jnp.arctan2(*jax.lax.stop_gradient((skew, excess))) / 2
     cos, sin = jnp.cos(tilt), jnp.sin(tilt)

@@ -20,22 +20,38 @@ ALL_CHARGED, PARTLY_CHARGED = 0.99, 0.85
 
 @dataclass(frozen=True)
 class Domain:
-    """Whatever is None is not known, and is not checked."""
+    """A summary of a tagger's training jets, against which other jets are checked.
+
+    Whatever is None is not known, and is not checked.
+
+    Attributes:
+        pt: The lowest, the median and the highest pT of the jets in GeV, leaving out 0.05% of them at each end.
+        radius: The jet radius of each class as its constituents show it, in rising order.
+        constituents: Whether the constituents were "towers" or "particles".
+        charged_share: The share of the constituents that were charged, in the class where it was largest.
+        on_tower_grid: Whether they were towers of DeepTop's grid, and the tagger's inputs rely on that.
+    """
 
     pt: Sequence[float] | None = None
-    """The lowest, the median and the highest pT of the jets, in GeV."""
     radius: Sequence[float] | None = None
-    """The apparent radius of each class, in rising order."""
     constituents: typical.Constituents | None = None
     charged_share: float | None = None
     on_tower_grid: bool = False
-    """Whether they were towers of DeepTop's grid, and the tagger's inputs rely on that."""
 
     @classmethod
     def of(
         cls, pt: Float[np.ndarray, " jets"], classes: Sequence[Jets], *, uses_tower_grid: bool
     ) -> "Domain":
-        """From the pT of all the training jets, and some jets of each class."""
+        """Summarise a tagger's training jets.
+
+        Args:
+            pt: The pT of all the training jets, in GeV.
+            classes: Some jets of each class, none of them empty.
+            uses_tower_grid: Whether the tagger's inputs rely on DeepTop's grid of towers.
+
+        Returns:
+            The summary.
+        """
         low, high = np.quantile(pt, [STRAY_SHARE, 1 - STRAY_SHARE], method="nearest")
         kinds = set(map(typical.kind_of_constituent, classes)) - {None}
         shares = [x for jets in classes if (x := typical.charged_share(jets)) is not None]
@@ -51,7 +67,17 @@ class Domain:
         )
 
     def mismatch(self, jets: Jets) -> str | None:
-        """How these jets, none of them empty, differ grossly from the training jets, if they do."""
+        """Check whether jets differ grossly from the training jets.
+
+        It compares the units of their momenta, their radius, their kind of constituent, their charged share and
+        their grid of towers.
+
+        Args:
+            jets: A batch of jets, none of them empty.
+
+        Returns:
+            A description of the first difference that is found, or None if there is none.
+        """
         return self._other_units(jets) or self._other_shape(jets) or self._off_the_grid(jets)
 
     def _other_units(self, jets: Jets) -> str | None:
@@ -94,7 +120,14 @@ class Domain:
 
 
 class DomainCheck:
-    """Call it on each block of one sample. It refuses a gross mismatch, and counts the jets outside the trained pT."""
+    """A running check of one sample against a tagger's training jets. Call it on each block of the sample.
+
+    It refuses a gross mismatch, and counts the jets outside the trained range of pT.
+
+    Args:
+        domain: The summary of the training jets.
+        any_jets: Whether to accept a gross mismatch. Jets outside the range of pT are still counted.
+    """
 
     def __init__(self, domain: Domain, *, any_jets: bool = False) -> None:
         self.domain, self.any_jets = domain, any_jets
@@ -102,9 +135,16 @@ class DomainCheck:
         self._judged: set[int] = set()
 
     def __call__(self, jets: Jets, group: int = 0) -> None:
-        """Each ``group`` of a sample, such as a class, is judged however small it is."""
+        """Check one block of jets, and raise an error if they are grossly unlike the training jets.
+
+        Args:
+            jets: The block.
+            group: The number of the part of the sample, such as a class, that the block belongs to. Each
+                group's first block is judged however small it is, and later ones only if they are large enough
+                to tell.
+        """
         sample = typical.spread_over(jets, JETS_TO_JUDGE)
-        # A few stragglers at the end of a sample do not speak for it.
+        # A last block of only a few jets is not representative, so it is not judged.
         is_telling = len(sample) >= (FEWEST_LATER_JETS if group in self._judged else 1)
         if is_telling and not self.any_jets and (cause := self.domain.mismatch(sample)):
             raise UnlikeJetsError(
@@ -119,7 +159,7 @@ class DomainCheck:
             self.outside += int(outside.sum())
 
     def remark(self) -> str | None:
-        """What a user should know of the jets so far, if anything."""
+        """Return a warning of how many jets so far lie over 5% outside the trained range of pT, or None if none do."""
         if self.domain.pt is None or not self.outside:
             return None
         low, _, high = self.domain.pt

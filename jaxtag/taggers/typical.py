@@ -18,8 +18,9 @@ from jaxtag.jets.pdg_ids import are_pdg_ids
 
 USUAL_RADII = np.array([0.2, 0.4, 0.5, 0.6, 0.8, 1.0, 1.2, 1.5, 2.0])
 JETS_TO_JUDGE = 4096
-# Around the hardest constituent, the count within the first ΔR over that up to the second is 0.055
-# for towers, 0.125 for evenly spread points, and 0.3 to 1 for the particles of jets above 100 GeV.
+# Count the constituents within ΔR = NEAR of the hardest, and divide by those between NEAR and FAR.
+# The ratio is 0.055 for towers, 0.125 for evenly spread points, and 0.3 to 1 for the particles of
+# jets above 100 GeV.
 NEAR, FAR = 0.04, 0.12
 TOWER_RATIO, EVEN_RATIO, PARTICLE_RATIO = 0.085, 0.125, 0.2
 TOWER_EVIDENCE = 100
@@ -28,16 +29,33 @@ Constituents = Literal["towers", "particles"]
 
 
 class Typical(NamedTuple):
+    """What a sample's jets are typically like, so that a tagger's inputs can be chosen to suit them.
+
+    Attributes:
+        pt: The median over the jets of the scalar sum of their constituents' pT, in GeV.
+        radius: The jet radius R.
+        types: True if the constituents have PDG ids, "charge" if only their charges are known, and otherwise False.
+        towers: Whether the constituents are towers of DeepTop's grid of 0.1 × 5°.
+    """
+
     pt: float
-    """The median of the scalar sums."""
     radius: float
     types: Types = False
     towers: bool = False
-    """Whether the constituents are towers of DeepTop's grid."""
 
     @classmethod
     def of(cls, jets: Jets | Spool, radius: float | None = None) -> "Typical":
-        """Judged from jets all over the sample, but for a ``radius`` that is given."""
+        """Judge a sample from up to 4,096 jets that are spread all over it.
+
+        Args:
+            jets: A batch of jets, or a `Spool` of them.
+            radius: The jet radius, if it is known. A warning is printed if it plainly does not fit the jets.
+                Without it, the usual radius nearest to the constituents' reach is taken, and rows that do not
+                look like jets are refused.
+
+        Returns:
+            The sample's typical pT, radius and kind of constituent.
+        """
         jets = spread_over(jets, JETS_TO_JUDGE)
         if not len(jets):
             raise JaxtagError("the jets have no constituents")
@@ -66,7 +84,10 @@ def has_types(jets: Jets) -> bool:
 
 
 def kind_of_constituent(jets: Jets) -> Constituents | None:
-    """Particles crowd around the hardest one, and towers of any grid cannot. None if the jets do not tell."""
+    """Return whether the constituents are "towers" or "particles", or None if the jets do not tell.
+
+    Particles crowd around the hardest one, which towers of any grid cannot do.
+    """
     hardest = np.arange(len(jets)), np.argmax(jets.pt, axis=1)
     distances = host_distances(jets, np.asarray(jets.eta[hardest]), np.asarray(jets.phi[hardest]))
     distances[hardest] = np.nan
@@ -81,19 +102,25 @@ def kind_of_constituent(jets: Jets) -> Constituents | None:
 
 
 def charged_share(jets: Jets) -> float | None:
-    """Of the constituents; None without types."""
+    """Return the share of the constituents that are charged, or None if their types are not known."""
     if jets.pid is None or not has_types(jets):
         return None
     return float(np.mean(charge_sign(jets.pid[jets.pt != 0]) != 0))
 
 
 def are_on_the_grid(jets: Jets) -> bool:
-    """Towers never share a cell of their own grid, but often one of a shifted grid."""
+    """Return whether the constituents are clearly towers of DeepTop's grid.
+
+    Two towers never share a cell of their own grid, but often share one of a grid shifted by half a cell.
+    """
     return _sharing_cells(jets, 0.5) > TOWER_EVIDENCE * (_sharing_cells(jets, 0) + 1)
 
 
 def are_off_the_grid(jets: Jets) -> bool:
-    """For too few jets to tell, neither this nor `are_on_the_grid` holds."""
+    """Return whether the constituents are clearly not towers of DeepTop's grid.
+
+    If there are too few jets to tell, both this and `are_on_the_grid` are false.
+    """
     return _sharing_cells(jets, 0) > 1 + _sharing_cells(jets, 0.5) / 10
 
 

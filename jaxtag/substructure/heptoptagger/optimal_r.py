@@ -26,7 +26,21 @@ CALC_SCALE, CALC_RADIUS, CALC_PIECES = 327.0, 0.2, 10
 
 
 class TopCandidate(NamedTuple):
-    """The result at R_opt. The three ``_rec`` values are 0 without a candidate."""
+    """HEPTopTagger2's result for each jet, at the optimal radius R_opt.
+
+    The three ``_rec`` values are 0 for a jet without a candidate.
+
+    Attributes:
+        candidate: Whether a top candidate was found.
+        tagged: Whether the candidate passes the cuts in the mass plane, and has a pT above 200 GeV.
+        m_rec: The candidate's mass, in GeV.
+        pt_rec: Its transverse momentum, in GeV.
+        f_rec: The smallest |(m_ij / m_123) / (m_W / m_t) − 1| among the pairs of its three subjets.
+        r_opt: The last radius, going down, before the candidate's mass falls below 80% of its value at the full
+            radius. It is the full radius if there is no candidate there.
+        r_opt_calc: The R_opt that is expected of a top quark. It is 327 GeV divided by the pT of the jet's ten
+            hardest Cambridge/Aachen subjets of R = 0.2 together.
+    """
 
     candidate: Bool[Array, " *jets"]
     tagged: Bool[Array, " *jets"]
@@ -54,9 +68,24 @@ class _Search(NamedTuple):
 def heptoptagger(
     jets: Jets, *, radius: float = 1.5, configuration: Configuration = "default"
 ) -> TopCandidate:
-    """Run on the hardest C/A jet of this radius, which is also the largest that OptimalR tries.
+    """Look for a hadronic top decay in each jet with HEPTopTagger2 and its OptimalR mode (arXiv:1503.05921).
 
-    "open" takes the three hardest substructures, and keeps their candidate whatever its masses.
+    The tagger takes m_t = 172.3 GeV and m_W = 80.4 GeV.
+
+    Args:
+        jets: A batch of jets, or one.
+        radius: The tagger runs on the hardest Cambridge/Aachen jet of this radius. It is also the largest
+            radius that OptimalR tries, going down to 0.5 in steps of 0.1.
+        configuration: "default" tries every triplet of hard substructures. Of those with a mass of 150 to 200
+            GeV that pass the cuts in the mass plane, it keeps the nearest to m_t. "open" takes the three
+            hardest substructures, and keeps their candidate whatever its masses.
+
+    Returns:
+        Whether each jet is tagged, and its candidate's properties at the optimal radius.
+
+    Example:
+        >>> top = heptoptagger(jets, radius=1.5)
+        >>> masses = top.m_rec[top.tagged]
     """
     require(
         configuration in MASS_WINDOWS,
@@ -105,7 +134,11 @@ def tag_top(
 
 
 def _most_pieces(tree: History) -> int:
-    """Pieces with a triplet have three particles or more, so a third of their first rank names them."""
+    """Return how many slots are enough for the pieces of a jet at one radius.
+
+    A piece that holds a triplet has at least three particles. Its first particle's rank, divided by three,
+    therefore gives it a slot of its own.
+    """
     return len(tree.rank) // 3 + 1
 
 

@@ -16,8 +16,9 @@ PT_BUMPS, ETA_BUMPS = 6, 9
 # strength it leaves part of a steep difference for a tagger to learn.
 BUMP_HEIGHT = 10.0
 JETS_PER_PASS = 2**16
-MOST_FOR_NEWTON = 12  # classes; its cost grows as their square
-# More than these beyond the other mixture's range are not chance.
+MOST_FOR_NEWTON = 12  # the most classes for Newton's solver, whose cost grows as their square
+# If more than this share and this number of jets lie beyond another mixture's range, the ranges
+# really differ, and those jets get the weight 0.
 STRAY_SHARE, STRAY_JETS = 0.005, 10
 
 
@@ -27,20 +28,37 @@ class NoOverlapError(JaxtagError):
 
 @dataclass(frozen=True, eq=False)
 class Balance:
-    """A jet's weight is the chance that one of its pT and η is from the *other* mixture.
+    """Weights that give two mixtures, or several classes, the same distribution in pT and η. Build it with `fit`.
 
-    Such overlap weights are at most 1, and are 0 only beyond a range that one mixture lacks. The chance comes
-    from a logistic regression on a grid of bumps, whose weighted means it makes equal. For more
-    classes, the weight is the share that the jet's own class has of the inverse chances.
+    A jet's weight is the probability that a jet with its pT and η comes from the *other* mixture. Such overlap
+    weights are at most 1, and are 0 only in a range that one mixture does not reach. The probability comes from
+    a logistic regression on a grid of triangular bumps in pT and η, and the weights make each bump's mean equal
+    in both mixtures. For more classes, the weight is 1 / p of the jet's own class, divided by the sum of 1 / p
+    over all the classes, where p is a class's probability.
+
+    Attributes:
+        quantiles: The quantiles of pT in GeV and of η, in two columns. The bumps are evenly spaced in them.
+        regression: The fitted scikit-learn ``LogisticRegression``.
+        limits: The lowest pT and η that both mixtures reach in the first row, and the highest in the second. A
+            limit is infinite if only a few stray jets lie beyond it.
     """
 
     quantiles: Float[np.ndarray, "quantiles 2"]
     regression: Any
     limits: Float[np.ndarray, "2 2"]
-    """The lowest and the highest pT and η that both mixtures reach."""
 
     @classmethod
     def fit(cls, mixtures: Labelled, kinematics: Kinematics | None = None) -> "Balance":
+        """Fit the weights to a sample. Mixtures that share no range of pT and η are refused.
+
+        Args:
+            mixtures: The jets, labelled by their mixture or class, with at least 10 of each. At most 200,000
+                are used.
+            kinematics: Their `jet_kinematics`, if those are at hand.
+
+        Returns:
+            The balance, which `apply` puts to use.
+        """
         from sklearn.linear_model import LogisticRegression
 
         points, labels, weights = enough_jets(mixtures, kinematics)
@@ -72,7 +90,15 @@ class Balance:
         return factors * _within(kinematics, self.limits)
 
     def apply(self, mixtures: Labelled, kinematics: Kinematics | None = None) -> Labelled:
-        """These or other jets of the same two mixtures, reweighted."""
+        """Reweight jets so that their mixtures are alike in pT and η.
+
+        Args:
+            mixtures: The jets that were fitted, or other jets of the same mixtures.
+            kinematics: Their `jet_kinematics`, if those are at hand.
+
+        Returns:
+            The same jets, with their weights multiplied by the `factors`.
+        """
         points = jet_kinematics(mixtures.jets) if kinematics is None else kinematics
         return mixtures.reweighted(self.factors(mixtures.labels, points))
 
@@ -94,7 +120,10 @@ def _within(points: Kinematics, limits: Float[np.ndarray, "2 2"]) -> Bool[np.nda
 def _bumps(
     points: Kinematics, quantiles: Float[np.ndarray, "quantiles 2"]
 ) -> Float[np.ndarray, "jets bumps"]:
-    """Products of triangles that are evenly spaced in each variable's rank."""
+    """Return the regression's inputs for each jet: products of a triangular function of pT and one of η.
+
+    The triangles are evenly spaced in each variable's quantiles.
+    """
     pt, eta = (
         (
             1

@@ -21,14 +21,23 @@ Kinematics = Float[np.ndarray, "jets 2"]
 
 
 class Difference(NamedTuple):
+    """How much two mixtures or classes differ in their jets' pT and η.
+
+    Attributes:
+        auc: The AUC of a cross-validated classifier that sees only pT and η. It is 0.5 if they tell nothing.
+        pt: The largest gap between the two cumulative distributions of pT, from 0 to 1.
+        eta: The same for |η|.
+    """
+
     auc: Estimate
-    """Of a cross-validated classifier that sees only pT and η. It is 0.5 if they tell nothing."""
     pt: float
     eta: float
-    """The largest gaps between the cumulative distributions of pT and of |η|, from 0 to 1."""
 
     def is_significant(self) -> bool:
-        """Whether it is beyond chance, and large enough to move a tagger's figures."""
+        """Return whether the difference is beyond chance, and large enough to change a tagger's performance.
+
+        For that, the AUC must be above 0.51, and more than three standard errors above 0.5.
+        """
         return self.auc.exceeds(0.5, SIGMAS) and self.auc.value > LEAST_AUC
 
     def __str__(self) -> str:
@@ -39,14 +48,25 @@ class Difference(NamedTuple):
 
 
 def jet_kinematics(jets: Jets | Spool) -> Kinematics:
-    """Each jet's pT and η."""
+    """Compute the pT and η of each jet's summed momentum, which are what `Balance` makes alike.
+
+    If the sample has been centred on each jet's axis, every η is given as 0. If it has been normalised to each
+    jet's pT, every pT is given as 1.
+
+    Args:
+        jets: A batch of jets, or a `Spool` of them.
+
+    Returns:
+        An array of shape (jets, 2), whose columns are the pT in GeV and η.
+    """
     return kinematics_from(np.hstack([host_axes(block) for _, block in in_blocks(jets)]))
 
 
 def kinematics_from(axes: Float[np.ndarray, "3 jets"]) -> Kinematics:
-    """Of `host_axes`. A sample that is given relative to each jet's axis or pT gets a constant in that place.
+    """Return each jet's pT and η from the result of `host_axes`.
 
-    What is left of such an η or pT measures the jet's shape, which is for the tagger to learn.
+    If a sample is given relative to each jet's axis or pT, a constant takes the place of η or pT. What is left
+    of such an η or pT measures the jet's shape, which is for the tagger to learn.
     """
     pt, eta, _ = axes
     if (filled := pt > 0).any():
@@ -72,7 +92,10 @@ def counted_jets(data: Labelled) -> list[Bool[np.ndarray, " jets"]]:
 def enough_jets(
     mixtures: Labelled, kinematics: Kinematics | None
 ) -> tuple[Kinematics, Int[np.ndarray, " jets"], Float[np.ndarray, " jets"]]:
-    """The pT and η, labels and weights of all the jets, or of a fixed choice of as many as two dimensions need."""
+    """Return the pT and η, the labels and the weights of the jets to fit.
+
+    A large sample is cut to a fixed random choice of at most `MOST_JETS`, which is enough for two variables.
+    """
     classes = [np.flatnonzero(x) for x in reversed(counted_jets(mixtures))]
     if min(map(len, classes)) < FEWEST_JETS:
         sizes = " and ".join(str(len(x)) for x in classes)
