@@ -38,26 +38,20 @@ class MessagePassing(nn.Module):
         return nn.Dense(2, name="output")(nn.relu(nn.Dense(64, name="hidden")(pooled)))
 
 
-class EdgeConv(nn.Module):
-    """Like ParticleNet, from `jaxtag.layers`: dense layers on the nearest neighbours, and batch statistics."""
+class ParticleNet(nn.Module):
+    """ParticleNet-Lite (arXiv:1902.08570), from `jaxtag.layers`."""
 
-    widths: tuple[int, ...] = (32, 64)
+    blocks: tuple[tuple[int, ...], ...] = ((32, 32, 32), (64, 64, 64))
     neighbours: int = 7
 
     @nn.compact
     def __call__(self, x: Array, training: bool = False) -> Array:
-        mask, h = layers.real_particles(x), x
-        slots, is_real = layers.nearest_neighbours(x[:, :, 1:3], mask, self.neighbours)
-        for block, width in enumerate(self.widths):
-            own = layers.Dense(width, name=f"own_{block}")(h, mask)
-            other = layers.Dense(width, False, name=f"other_{block}")(h, mask)
-            edges = nn.relu(own[:, :, None] + layers.gather_neighbours(other, slots))
-            edges = nn.relu(layers.Dense(width, name=f"edge_{block}")(edges, is_real))
-            h = edges.sum(axis=2) / self.neighbours
-            h += layers.Dense(width, False, name=f"skip_{block}")(own, mask)
-            h = layers.BatchNorm(relu=True, name=f"norm_{block}")(h, training, mask)
+        mask, h, coordinates = layers.real_particles(x), x, x[:, :, 1:3]
+        for block, widths in enumerate(self.blocks):
+            edge_conv = layers.EdgeConv(widths, self.neighbours, name=f"block_{block}")
+            h = coordinates = edge_conv(h, coordinates, mask, training)
         pooled = layers.mean_pool(h, mask)
-        return nn.Dense(2, name="output")(nn.relu(nn.Dense(64, name="hidden")(pooled)))
+        return nn.Dense(2, name="output")(nn.relu(nn.Dense(128, name="hidden")(pooled)))
 
 
 class PlainAttention(nn.Module):
@@ -92,7 +86,7 @@ def cases() -> Iterator[Case]:
 
         jobs = {
             "Message passing": job(MessagePassing()),
-            "EdgeConv": job(EdgeConv()),
+            "ParticleNet-Lite": job(ParticleNet()),
             "Plain Flax attention": job(PlainAttention(), through_fit=True),
             "Transformer without lowerings": job(jaxtag.models.Transformer(), lowerings=False),
         }

@@ -66,38 +66,47 @@ class PFN(_Twin):
         )
 
 
-class EdgeConv(_Twin):
-    """On the real particles alone, once their neighbours are found."""
+class ParticleNet(_Twin):
+    """On the real particles alone, once their neighbours are found. Like ours, it has each first layer on particles."""
 
     def __init__(self, model: Any, weights: Weights, compiled: bool) -> None:
-        super().__init__(
-            model, {x: y for x, y in weights.items() if not x.startswith("norm")}, compiled
-        )
-        self.norms = nn.ModuleList(
-            norm(nn.BatchNorm1d, weights, f"norm_{i}") for i in range(len(model.widths))
-        )
+        super().__init__(model, weights, compiled)
+        self.norms = nn.ModuleDict()
+        for block, statistics in weights["batch_stats"].items():
+            for name in statistics:
+                self.norms[f"{block}/{name}"] = norm(
+                    nn.BatchNorm1d, weights[block] | {"batch_stats": statistics}, name
+                )
+                del self.own[f"{block}/{name}/scale"], self.own[f"{block}/{name}/bias"]
+        self.call = torch.compile(self.edge_conv, dynamic=True) if compiled else self.edge_conv
+
+    def edge_conv(self, h: Any, rows: Any, block: int) -> Any:
+        name = f"block_{block}"
+        own, other = self.linear(h, f"{name}/own"), self.linear(h, f"{name}/other")
+        edges = (
+            (own - other)[:, None] + other.index_select(0, rows.flatten()).view(*rows.shape, -1)
+        ).flatten(0, 1)
+        for layer in range(len(self.model.blocks[block])):
+            edges = self.linear(edges, f"{name}/dense_{layer}") if layer else edges
+            edges = self.norms[f"{name}/norm_{layer}"](edges).relu_()
+        shortcut = self.norms[f"{name}/shortcut_norm"](self.linear(h, f"{name}/shortcut"))
+        return (edges.view(*rows.shape, -1).mean(1) + shortcut).relu_()
 
     def forward(self, x: Any) -> Any:
         counts = (x[:, :, SHARE] > 0).sum(1)
         x = x[:, : max(int(counts.max()), self.model.neighbours + 1)]
         real, points = x[:, :, SHARE] > 0, x[:, :, 1:3]
-        distances = (
-            points.square().sum(2).masked_fill(~real, torch.inf)[:, None] - 2 * points @ points.mT
-        )[real]
-        distances.scatter_(1, real.nonzero()[:, 1:], torch.inf)
-        nearness, slots = distances.topk(self.model.neighbours, largest=False)
-        is_real, h = nearness.isfinite(), x[real]
-        rows = (
-            slots * is_real + (counts.cumsum(0) - counts).repeat_interleave(counts)[:, None]
-        ).flatten()
-        shares = is_real.to(x.dtype)[:, :, None] / self.model.neighbours
-        for block, normalise in enumerate(self.norms):
-            own, other = self.linear(h, f"own_{block}"), self.linear(h, f"other_{block}")
-            edges = (own[:, None] + other.index_select(0, rows).view(*slots.shape, -1)).relu_()
-            h = (self.relu(edges, f"edge_{block}") * shares).sum(1) + self.linear(
-                own, f"skip_{block}"
+        h, own_slots = x[real], real.nonzero()[:, 1:]
+        starts = (counts.cumsum(0) - counts).repeat_interleave(counts)[:, None]
+        for block in range(len(self.model.blocks)):
+            if block:
+                points = h.new_zeros(*real.shape, h.shape[1]).index_put_((real,), h.detach())
+            squares = points.square().sum(2).masked_fill(~real, torch.inf)[:, None]
+            distances = torch.baddbmm(squares, points, points.mT, alpha=-2)[real].scatter_(
+                1, own_slots, torch.inf
             )
-            h = normalise(h).relu_()
+            nearness, slots = distances.topk(self.model.neighbours, largest=False, sorted=False)
+            h = self.call(h, starts + slots.where(nearness.isfinite(), own_slots), block)
         return _sums(h, real) / counts[:, None]
 
 
@@ -190,7 +199,7 @@ class PlainAttention(InGroups):
         return (h * real[:, :, None]).sum(1) / real.sum(1, keepdim=True)
 
 
-TWINS = {x.__name__: x for x in (PFN, EdgeConv, Transformer, MessagePassing, PlainAttention)}
+TWINS = {x.__name__: x for x in (PFN, ParticleNet, Transformer, MessagePassing, PlainAttention)}
 
 
 def set_network(model: Any, weights: Weights, compiled: bool) -> list[nn.Module]:

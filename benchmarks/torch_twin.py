@@ -10,7 +10,7 @@ from torch import nn
 from benchmarks import torch_networks
 from benchmarks.harness import Work
 from benchmarks.torch_networks import DEVICE, Weights
-from benchmarks.torch_sets import InGroups, set_network
+from benchmarks.torch_sets import set_network
 from jaxtag.models import FCN, GRU, ConvNet
 from jaxtag.training import Recipe
 
@@ -45,7 +45,7 @@ class Twin:
             network.to(memory_format=torch.channels_last)
             x = x.contiguous(memory_format=torch.channels_last)
         self.inputs, self.network, self.call = x, network, network
-        if compiled and not isinstance(layers[0], InGroups):  # which compiles its groups
+        if compiled and not hasattr(layers[0], "call"):  # which compiles its own parts
             mode = "reduce-overhead" if DEVICE == "cuda" else None
             self.call = torch.compile(self.network, mode=mode)
 

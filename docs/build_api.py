@@ -152,6 +152,10 @@ def pages() -> dict[str, str]:
     return texts | {"README.md": "\n".join([NOTICE, "", "# API reference", "", *index, ""])}
 
 
+def is_named(parameter: str, docstring: str) -> bool:
+    return bool(re.search(rf"``{parameter}``|^ +\**{parameter}:", docstring, re.MULTILINE))
+
+
 def gaps() -> Iterator[str]:
     """Each public function or class whose docstring is missing, or leaves out an argument or the result."""
     items = {x.path: x for module in public_modules() for x in public_names(module).values()}
@@ -172,7 +176,7 @@ def gaps() -> Iterator[str]:
         missing = [
             x.name
             for x in parameters(item)
-            if x.name not in own and not re.search(rf"``{x.name}``|(?m:^ +\**{x.name}:)", described)
+            if x.name not in own and not is_named(x.name, described)
         ]
         if (
             item.is_function

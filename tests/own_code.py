@@ -50,10 +50,8 @@ class Graph(nn.Module):
     @nn.compact
     def __call__(self, x, training: bool = False):
         mask = layers.real_particles(x)
-        slots, is_real = layers.nearest_neighbours(x[:, :, 1:3], mask, 4)
-        edges = layers.Dense(12)(layers.gather_neighbours(x, slots) - x[:, :, None], is_real)
-        h = layers.BatchNorm(relu=True)(edges, training, is_real).sum(axis=2) / 4
-        return nn.Dense(self.classes)(layers.mean_pool(h + layers.Dense(12)(x, mask), mask))
+        h = layers.EdgeConv((12, 12), 4)(x, x[:, :, 1:3], mask, training)
+        return nn.Dense(self.classes)(layers.mean_pool(h, mask))
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,13 @@ from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, Var, jaxpr_as_fun
 from jaxtag._ops.lowering import lower, lowerings_enabled
 from jaxtag._ops.particles import TRACED_AS
 
-PARTICLES, PAIRS = 3, 4  # the ranks of their arrays
+PARTICLES, PAIRS_OR_EDGES = 3, 4  # the ranks of their arrays
 KEEP_ZEROS = ("relu", "silu", "tanh", "neg", "square", "integer_pow")
-ARITHMETIC = (*KEEP_ZEROS, "logistic", "add", "sub", "mul", "div", "concatenate")
+ARITHMETIC = (*KEEP_ZEROS, "logistic", "add", "sub", "mul", "div", "concatenate", "reduce_sum")
+GIVE_PAIRS = ("pair_features", "outer_sum", "pair_dense")
+TAKE_PAIRS = ("pair_dense", "sum_pairs", "attend")
+# The kernel has no gradients for these inputs, which training does not need.
+GEOMETRY = {"pair_features": slice(None), "sum_pairs": slice(1, None)}
 
 
 class Node(NamedTuple):
@@ -35,6 +39,7 @@ class Node(NamedTuple):
     is_stored: bool
     """Whether the kernel can hand its result to XLA, which needs the padding to be 0."""
     equation: JaxprEqn
+    of_pairs: bool
 
 
 def fused(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -92,7 +97,7 @@ def _evaluate(traced: ClosedJaxpr, arguments: list[Any]) -> list[Any]:
         def cpu(real: Array, *arrays: Array) -> list[Any]:
             from jaxtag._ops.cpu.fused_layers import run_nodes
 
-            return run_nodes(nodes, inputs, wanted, portable, real, arrays)
+            return run_nodes(nodes, inputs, wanted, private, portable, real, arrays)
 
         operands = (jnp.asarray(values[x], jnp.float32) for x in (mask, *inputs))
         return lower(portable, cpu, *operands)
@@ -100,11 +105,25 @@ def _evaluate(traced: ClosedJaxpr, arguments: list[Any]) -> list[Any]:
     parts = _schedule(jaxpr.eqns, jaxpr.outvars)
     if not any(isinstance(steps[0], Node) for steps, _ in parts):
         return jaxpr_as_fun(traced)(*arguments)
+    private = _private_values(parts, jaxpr.outvars)
     for steps, wanted in parts:
         is_fused = isinstance(steps[0], Node)
         results = run_fused(steps, wanted) if is_fused else run(steps, values, wanted)
         values |= zip(wanted, results, strict=True)
     return [x.val if isinstance(x, Literal) else values[x] for x in jaxpr.outvars]
+
+
+def _private_values(parts: list[tuple[list[Any], list[Var]]], results: list[Any]) -> set[Var]:
+    """What only kernels of one mask write and read. Nothing reads its padding, which so need not be cleared."""
+    masks: dict[Var, set[Var | None]] = defaultdict(set)
+    for steps, wanted in parts:
+        nodes = [x for x in steps if isinstance(x, Node)]
+        mask = nodes[0].mask if nodes and not any(x.operation in GEOMETRY for x in nodes) else None
+        for x in (*wanted, *_free_variables([x.equation for x in nodes] or steps)):
+            masks[x].add(mask)
+    stored = {x for _, wanted in parts for x in wanted if x.aval.ndim >= PARTICLES}
+    stored -= {x for x in results if isinstance(x, Var)}
+    return {x for x in stored if len(masks[x]) == 1 and None not in masks[x]}
 
 
 def _variables(equations: Sequence[JaxprEqn]) -> list[Var]:
@@ -155,8 +174,8 @@ def _schedule(equations: list[JaxprEqn], results: list[Any]) -> list[tuple[list[
             return x in source and after(x, None) == at and not (x in nodes and nodes[x].is_stored)
         if x not in nodes or nodes[x].mask is not mask or x.aval.ndim < PARTICLES:
             return False
-        # Pairs are cheaper to compute again than to keep.
-        return level[x] == at or x.aval.ndim == PAIRS or not nodes[x].is_stored
+        is_cheaper_to_repeat = nodes[x].of_pairs or nodes[x].operation == "gather"
+        return level[x] == at or is_cheaper_to_repeat or not nodes[x].is_stored
 
     parts = []
     for at in reversed(range(max(level.values()) + 2)):
@@ -192,12 +211,12 @@ def _as_node(equation: JaxprEqn, nodes: dict[Var, Node]) -> Node | None:
     if mask is None:
         return _arithmetic_node(name, inputs, equation, nodes)
     operation, settings = TRACED_AS[name]
-    of_particles = (
-        operation not in ("dense", "normalise", "rescale") or output.aval.ndim == PARTICLES
-    )
-    if mask.aval.ndim != 2 or not of_particles:
+    # Pairs and edges have the same rank, and different places in the kernel's memory.
+    kinds = {nodes[x].of_pairs for x in inputs if x in nodes and x.aval.ndim == PAIRS_OR_EDGES}
+    ranks = [x.ndim for x in arrays]
+    if mask.aval.ndim != 2 or max(ranks) > PAIRS_OR_EDGES or kinds - {operation in TAKE_PAIRS}:
         return None
-    return Node(operation, inputs, output, settings, mask, True, equation)
+    return Node(operation, inputs, output, settings, mask, True, equation, operation in GIVE_PAIRS)
 
 
 def _arithmetic_node(
@@ -207,7 +226,12 @@ def _arithmetic_node(
     shape, own = output.aval.shape, [nodes[x] for x in inputs if x in nodes]
     if not own or any(x.output.aval.ndim < PARTICLES or x.mask is not own[0].mask for x in own):
         return None
-    if name == "concatenate":
+    of_pairs = own[0].of_pairs
+    if any(x.of_pairs != of_pairs for x in own):
+        return None
+    if name == "reduce_sum":
+        is_possible = not of_pairs and len(shape) == PARTICLES and tuple(settings["axes"]) == (2,)
+    elif name == "concatenate":
         is_possible = settings["dimension"] + 1 == len(shape)
     else:
         # Only a product of particles' features may have a factor of width 1.
@@ -219,7 +243,7 @@ def _arithmetic_node(
     is_possible &= name not in ("relu", "silu") or _is_jaxs_own(name, equation)
     zeros = [x in nodes and nodes[x].is_stored for x in inputs]
     keeps_zeros = name != "logistic" and (any(zeros) if name in ("mul", "div") else all(zeros))
-    node = Node(name, inputs, output, settings, own[0].mask, keeps_zeros, equation)
+    node = Node(name, inputs, output, settings, own[0].mask, keeps_zeros, equation, of_pairs)
     return node if is_possible else None
 
 

@@ -25,6 +25,9 @@ def lowerings(enabled: bool) -> Iterator[None]:
     Args:
         enabled: Whether the kernels are used.
 
+    Returns:
+        A context manager.
+
     Example:
         >>> with jaxtag.lowerings(False):
         ...     scores, slopes = jax.jvp(tagger.score, (jets,), (direction,))

@@ -28,27 +28,38 @@ class History(NamedTuple):
 
     ``rank`` orders the particles so that every cluster is one range, with its harder half first
     and the last finished jet first. Step k joins the ranks [start, split) and [split, stop).
+
+    Attributes:
+        harder: The harder cluster of each step, named by the particle at the end of its chain of harder halves.
+        softer: The softer cluster.
+        start: The first rank of the harder cluster.
+        split: The first rank of the softer cluster.
+        stop: The rank after the softer cluster's last.
+        rank: Each particle's place in that order; −1 for padding.
+        jet: The finished jet that holds each particle, counted by falling pT; −1 for padding.
+        distance: min(pT_i^2p, pT_j^2p) ΔR² / R², or pT^2p to the beam.
+        delta_r: The ΔR between the two clusters.
+        pt_harder: The harder cluster's pT, in GeV.
+        pt_softer: The softer cluster's.
+        mass_harder: The harder cluster's mass, in GeV.
+        mass_softer: The softer cluster's.
+        mass: The mass of the two together.
     """
 
     harder: Int[Array, " steps"]
-    """A cluster is named by the particle at the end of its chain of harder halves."""
     softer: Int[Array, " steps"]
     start: Int[Array, " steps"]
     split: Int[Array, " steps"]
     stop: Int[Array, " steps"]
     rank: Int[Array, " particles"]
-    """−1 for padding."""
     jet: Int[Array, " particles"]
-    """The finished jet that holds each particle, counted by falling pT; −1 for padding."""
     distance: Float[Array, " steps"]
-    """min(pT_i^2p, pT_j^2p) ΔR² / R², or pT^2p to the beam."""
     delta_r: Float[Array, " steps"]
     pt_harder: Float[Array, " steps"]
     pt_softer: Float[Array, " steps"]
     mass_harder: Float[Array, " steps"]
     mass_softer: Float[Array, " steps"]
     mass: Float[Array, " steps"]
-    """Of the two together."""
 
 
 @jax.jit
@@ -74,7 +85,7 @@ def history_and_jets(
     operands = (jnp.where(valid, pt, 0), y, phi, mass, power, radius.clip(max=UNBOUNDED))
     history, jets = lower(portable_merge_history, _cpu, *jax.lax.stop_gradient(operands))
     jets = Momenta(*(jnp.where(valid, x, jnp.nan) for x in jets))
-    return history, with_gradient_of(jets, combine_by_label(particles, history.jet, len(pt)))
+    return history, with_gradient_of(jets, combine_by_label(particles, history.jet, pt.shape[0]))
 
 
 def _cpu(*operands: Array) -> tuple[History, Momenta]:
@@ -90,11 +101,11 @@ def portable_merge_history(
     """The definition of `history_and_jets`: every step looks at every pair."""
     order = jnp.lexsort((mass, phi, y, -pt)).astype(jnp.int32)
     clusters = Momenta(pt[order], y[order], phi[order], mass[order])
-    slots = jnp.arange(len(pt), dtype=jnp.int32)
+    slots = jnp.arange(pt.shape[0], dtype=jnp.int32)
     owner = jnp.where(clusters.pt > 0, slots, NONE)
     step = partial(_step, power=power, radius=radius)
     (_, _, rank), steps = jax.lax.scan(
-        step, (clusters, owner, jnp.minimum(owner, 0)), length=len(pt)
+        step, (clusters, owner, jnp.minimum(owner, 0)), length=pt.shape[0]
     )
 
     harder, softer, size_harder, size_softer, *values = steps
@@ -105,7 +116,7 @@ def portable_merge_history(
         harder, softer, split - size_harder, split, split + size_softer, rank, rank, *values
     )
     jet = _number_jets(history)
-    return history._replace(jet=jet), combine_by_label(Momenta(pt, y, phi, mass), jet, len(pt))
+    return history._replace(jet=jet), combine_by_label(Momenta(pt, y, phi, mass), jet, pt.shape[0])
 
 
 def _number_jets(history: History) -> Int[Array, " particles"]:
@@ -119,7 +130,7 @@ def _number_jets(history: History) -> Int[Array, " particles"]:
 def _step(state: tuple[Momenta, Array, Array], _: None, *, power: Array, radius: Array) -> Any:
     """``owner`` is each particle's cluster, and ``rank`` its place there, or among finished jets."""
     clusters, owner, rank = state
-    slots = jnp.arange(len(owner), dtype=jnp.int32)
+    slots = jnp.arange(owner.shape[0], dtype=jnp.int32)
     alive = owner == slots
     gaps = jnp.where(
         alive[None, :] & (slots[:, None] != slots[None, :]), delta_r2(clusters, clusters), jnp.inf

@@ -122,6 +122,21 @@ def sum_pairs(
 
 
 @fusible
+def gather(
+    mask: Mask,
+    other: Float[Array, "jets slots features"],
+    neighbours: Float[Array, "jets slots neighbours"],
+    own: Float[Array, "jets slots features"] | None,
+) -> Float[Array, "jets slots neighbours features"]:
+    # The gradient of a product is a product, while that of an index is a scatter, which is slow on a TPU.
+    chosen = (neighbours[..., None] == jnp.arange(mask.shape[1])[None, None, None]).astype(
+        other.dtype
+    )
+    edges = jnp.einsum("jiks,jsf->jikf", chosen, real_only(mask, other))
+    return real_only(mask, edges if own is None else edges + own[:, :, None])
+
+
+@fusible
 def attend(
     mask: Mask,
     projected: Float[Array, "jets slots projections"],
@@ -140,8 +155,8 @@ def attend(
 
 @fusible
 def pool(
-    mask: Mask, x: Float[Array, "jets slots features"], *, largest: bool
+    mask: Bool[Array, "jets ..."], x: Float[Array, "jets ... features"], *, largest: bool
 ) -> Float[Array, "jets features"]:
     if largest:
         return real_only(mask.any(axis=1), real_only(mask, x, -jnp.inf).max(axis=1))
-    return real_only(mask, x).sum(axis=1)
+    return real_only(mask, x).sum(axis=range(1, x.ndim - 1))

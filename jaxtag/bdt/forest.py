@@ -50,7 +50,12 @@ class Tree(NamedTuple):
 
 
 class Booster(ABC):
-    """A way to grow boosted trees. Every kind is kept and scored as the same plain arrays."""
+    """A way to grow boosted trees. Every kind is kept and scored as the same plain arrays.
+
+    Attributes:
+        depth: The most cuts from a tree's root to a leaf.
+        learning_rate: The factor on each tree's values.
+    """
 
     depth: int
     learning_rate: float

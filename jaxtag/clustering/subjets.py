@@ -105,7 +105,7 @@ def _inclusive(
     history, found = history_and_jets(centred(jet), power, radius)
     number = count_jets(history, min_pt)
     label = jnp.where(history.jet < number, history.jet, NONE)
-    found = to_laboratory(found.only(jnp.arange(len(label)) < number), jet)
+    found = to_laboratory(found.only(jnp.arange(label.shape[0]) < number), jet)
     pt, y, phi, mass = found.first(leading) if leading else map(per_slot, found)
     return Subjets(pt, y, phi, mass, number, per_slot(label, NONE))
 
@@ -139,7 +139,7 @@ def exclusive_members(history: History, count: int) -> Bool[Array, "count partic
 
     With fewer than ``count`` particles, some of the clusters are empty.
     """
-    steps = jnp.arange(len(history.softer))
+    steps = jnp.arange(history.softer.shape[0])
     undone = steps[None, :] == ((history.softer != NONE).sum() - 1 - jnp.arange(count))[:, None]
     first, stop = ((undone * ranks[None, :]).sum(axis=1) for ranks in (history.split, history.stop))
     # Undoing a step frees its softer cluster, which is a range of ranks. Where another undone step

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.files import PathLike
 from jaxtag._utils.writing import atomic_path
 from jaxtag.data.hdf5_output import new_hdf5
 
@@ -65,15 +66,15 @@ def check_format(path: Path) -> None:
         raise JaxtagError(f"cannot write {path}: its name must end in one of {', '.join(WRITERS)}")
 
 
-def write_columns(path: Path, columns: Columns) -> None:
+def write_columns(path: PathLike, columns: Columns) -> None:
     """Write a table with one row for each jet, such as scores or observables.
 
     The write is atomic, so the file appears complete or not at all.
 
     Args:
-        path: The file, as a `pathlib.Path`. Its suffix chooses the format: .npz, .h5, .csv or .parquet.
+        path: The file. Its suffix chooses the format: .npz, .h5, .csv or .parquet.
         columns: Numeric NumPy arrays of the same length, by name.
     """
-    check_format(path)
+    check_format(path := Path(path).expanduser())
     with atomic_path(path) as temporary:
         WRITERS[path.suffix.lower()](temporary, columns)

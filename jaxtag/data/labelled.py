@@ -42,7 +42,7 @@ class Labelled:
 
     @classmethod
     def from_tables(cls, *tables: JetTable) -> "Labelled":
-        """Join ``tables`` of jets, one after another, with their own labels and weights."""
+        """Return the jets of several ``tables``, one after another, with their own labels and weights."""
         table = JetTable.concatenate(tables, {})
         return cls(
             table.to_jets(),

@@ -120,7 +120,7 @@ def learning_curves(records: Mapping[str, Mapping[str, Any]]) -> Figure:
         records: Each trained network's ``Tagger.provenance``, by its name.
 
     Returns:
-        The figure. A dot marks the epoch of lowest validation loss.
+        The figure. A dot marks the epoch whose weights were kept, if any improved on a fine-tuning's start.
     """
     figure, (ax,) = panels(size=(6.4, 4.2))
     for name, record in records.items():
@@ -137,7 +137,7 @@ def learning_curves(records: Mapping[str, Mapping[str, Any]]) -> Figure:
             epochs,
             validation,
             "o-",
-            markevery=[best],
+            markevery=[best] if validation[best] < record.get("starting_loss", np.inf) else [],
             color=colours(records)[name],
             label=f"{name}, validation",
         )

@@ -42,9 +42,7 @@ class Inputs:
     scales: Sequence[Sequence[float]] = ()
 
     def __call__(self, jets: Jets) -> Any:
-        """Build the model's input for a batch of ``jets``. It works inside ``jit``, ``vmap`` and ``grad``."""
-        if type(self).expand is Inputs.expand and type(self).encode is Inputs.encode:
-            raise JaxtagError(f"{type(self).__name__} needs a method __call__(self, jets)")
+        """Return the model's input for a batch of ``jets``. It works inside ``jit``, ``vmap`` and ``grad``."""
         x = self.expand(self.encode(jets))
         return x if is_traced(x) else jax.tree.map(np.asarray, x)
 
@@ -78,7 +76,11 @@ class Inputs:
 
     def expand(self, encoded: Any) -> Any:
         """Return the model's input for a batch of ``encoded`` rows. This runs in every step, and must be JAX."""
-        return self(encoded) if type(self).__call__ is not Inputs.__call__ else encoded
+        if type(self).__call__ is not Inputs.__call__:
+            return self(encoded)
+        if type(self).encode is Inputs.encode:
+            raise JaxtagError(f"{type(self).__name__} needs a method __call__(self, jets)")
+        return encoded
 
     @property
     def needs_types(self) -> bool:

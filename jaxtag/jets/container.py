@@ -1,6 +1,6 @@
 """`Jets`: a pytree of padded constituents."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -217,8 +217,14 @@ class Jets:
     def __len__(self) -> int:
         return len(self.pt)
 
+    def __iter__(self) -> Iterator["Jets"]:
+        """JAX clamps an index past the end, so iterating by `__getitem__` alone would never stop."""
+        return (self[index] for index in range(len(self)))
+
     def __getitem__(self, index: Any) -> "Jets":
         """Select jets, and perhaps constituents, as in an array."""
         rows = index[0] if isinstance(index, tuple) else index
-        per_jet = {name: x[rows] if x.ndim else x for name, x in self.jet_inputs.items()}
+        per_jet = {
+            name: x[rows] if x.ndim or rows is None else x for name, x in self.jet_inputs.items()
+        }
         return replace(self.map_slots(lambda column: column[index]), jet_inputs=per_jet)

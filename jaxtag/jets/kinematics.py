@@ -242,7 +242,7 @@ def combine_by_label(particles: Momenta, label: Int[Array, " particles"], groups
 
 def total(particles: Momenta) -> Momenta:
     """Return the four-vector sum of all the ``particles``."""
-    return Momenta(*(x[0] for x in combine(particles, jnp.ones((1, len(particles.pt)), bool))))
+    return Momenta(*(x[0] for x in combine(particles, jnp.ones((1, particles.pt.shape[0]), bool))))
 
 
 def _combine(

@@ -1,15 +1,15 @@
 """Flax layers for jet networks, with fast CPU kernels.
 
-Particles are padded arrays of (jets, slots, features), with a mask of the real ones, and pairs are
-(jets, slots, slots, features). Every layer ignores the padding, and gives zeros there. These layers mix
-freely with Flax's own, and with any JAX code.
+Particles are padded arrays of (jets, slots, features), with a mask of the real ones. Pairs are
+(jets, slots, slots, features), and edges to neighbours are (jets, slots, neighbours, features). Every
+layer ignores the padding, and gives zeros there. These layers mix freely with Flax's own, and with any JAX code.
 """
 
 from jaxtag._ops.fusion import fused
 from jaxtag.layers.attention import SelfAttention
 from jaxtag.layers.batch_norm import BatchNorm
 from jaxtag.layers.images import Conv, ConvStack
-from jaxtag.layers.neighbours import gather_neighbours, nearest_neighbours
+from jaxtag.layers.neighbours import EdgeConv, gather_neighbours, nearest_neighbours
 from jaxtag.layers.pairs import PairDense, outer_sum, pair_features, sum_pairs
 from jaxtag.layers.particles import (
     Dense,
@@ -29,6 +29,7 @@ __all__ = [
     "Conv",
     "ConvStack",
     "Dense",
+    "EdgeConv",
     "LayerNorm",
     "PairDense",
     "RMSNorm",

@@ -19,7 +19,7 @@ STATISTICS = "batch_stats"
 class BatchNorm(nn.Module):
     """Normalises the last axis over the batch. Call it as ``BatchNorm()(x, training, mask)``.
 
-    The ``mask`` is optional, and marks the real particles or neighbours. Unlike Flax's own, this
+    The ``mask`` is optional, and marks the real particles. Unlike Flax's own, this
     layer takes its statistics from all devices, and its running averages need no warm-up.
 
     Attributes:
@@ -47,9 +47,7 @@ class BatchNorm(nn.Module):
         if mask is not None:
             require_mask(mask, x.shape[:-1])
             if training:
-                centre, spread = _moments(
-                    x.astype(precise), ops.real_only(real, mask, False), total
-                )
+                centre, spread = _moments(x.astype(precise), mask, real, total)
             y = ops.rescale(mask, x, *slope_and_offset(centre, spread, scale, bias))
             y = nn.relu(y) if self.relu else y
         else:
@@ -72,11 +70,17 @@ class BatchNorm(nn.Module):
 
 
 def _moments(
-    x: Float[Array, "... channels"], mask: Bool[Array, "..."], total: Callable[[Array], Array]
+    x: Float[Array, "jets ... channels"],
+    mask: Bool[Array, "jets ..."],
+    real: Bool[Array, " jets"],
+    total: Callable[[Array], Array],
 ) -> list[Float[Array, " channels"]]:
-    """The mean and the variance of the real rows of all devices."""
-    rows = ops.real_only(mask, x).reshape(-1, x.shape[-1])
-    count = jnp.maximum(total(mask.sum()), 1) * (len(rows) / mask.size)
-    ones = jnp.ones(len(rows), x.dtype)  # XLA's CPU products are faster than its sums over rows
-    mean, square = (total(ones @ terms) / count for terms in (rows, rows**2))
+    """The mean and the variance of the real rows of the real jets, on all devices."""
+    rows = jnp.maximum(total(ops.real_only(real, mask, False).sum()), 1) * (
+        x.size / x.shape[-1] / mask.size
+    )
+    mean, square = (
+        total(ops.real_only(real, ops.pool(mask, terms, largest=False)).sum(axis=0)) / rows
+        for terms in (x, x * x)
+    )
     return [mean, jnp.maximum(square - mean**2, 0)]

@@ -1,20 +1,27 @@
-"""Each particle's nearest neighbours, for graph networks such as ParticleNet (arXiv:1902.08570)."""
+"""Layers on each particle's nearest neighbours, for graph networks such as ParticleNet (arXiv:1902.08570)."""
 
+from collections.abc import Sequence
+
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
-from jaxtag._ops.particles import Mask, real_only
-from jaxtag.layers.particles import Features, require_mask
+from jaxtag._ops import particles as ops
+from jaxtag._ops.neighbours import nearest
+from jaxtag._ops.particles import Mask
+from jaxtag._utils.errors import JaxtagError
+from jaxtag.layers.batch_norm import BatchNorm
+from jaxtag.layers.pairs import require_pairs
+from jaxtag.layers.particles import Dense, require_mask
 
-Indices = Int[Array, "jets slots neighbours"]
-FAR_AWAY = 1e30
+Neighbours = Int[Array, "jets slots neighbours"]
 
 
 def nearest_neighbours(
-    coordinates: Features, mask: Mask, count: int
-) -> tuple[Indices, Bool[Array, "jets slots neighbours"]]:
+    coordinates: Float[Array, "jets slots dimensions"], mask: Mask, count: int
+) -> Neighbours:
     """Find each particle's nearest other particles.
 
     Args:
@@ -23,32 +30,76 @@ def nearest_neighbours(
         count: The number of neighbours.
 
     Returns:
-        The neighbours' slots, nearest first, and a mask of the real ones: a small jet has fewer.
+        The neighbours' slots, nearest first. If a jet has too few particles, a particle's own slot fills the rest.
     """
-    require_mask(mask, coordinates.shape[:-1])
-    points = jax.lax.stop_gradient(real_only(mask, coordinates))
-    # The squared distance, less each particle's own square, which does not change its ranking.
-    distances = jnp.square(points).sum(axis=2)[:, None] - 2 * points @ points.mT
-    others = mask[:, :, None] & mask[:, None] & ~jnp.eye(mask.shape[1], dtype=bool)[None]
-    distances = jnp.where(others, distances, FAR_AWAY)
-    room = [(0, 0), (0, 0), (0, jax.core.max_dim(count - mask.shape[1], 0))]
-    nearness, slots = jax.lax.top_k(-jnp.pad(distances, room, constant_values=FAR_AWAY), count)
-    is_real = nearness > -FAR_AWAY / 2
-    return jnp.where(is_real, slots, 0), is_real
+    require_pairs(mask, (*coordinates.shape[:2], *coordinates.shape[1:]))
+    if count < 1:
+        raise JaxtagError(f"need at least 1 neighbour, not {count}")
+    return nearest(mask.astype(jnp.float32), jax.lax.stop_gradient(coordinates), count).astype(
+        jnp.int32
+    )
 
 
 def gather_neighbours(
-    x: Features, slots: Indices
+    x: Float[Array, "jets slots features"],
+    neighbours: Neighbours,
+    mask: Mask,
+    own: Float[Array, "jets slots features"] | None = None,
 ) -> Float[Array, "jets slots neighbours features"]:
-    """Collect the features of each particle's neighbours.
+    """Make edges: the features of each particle's neighbours.
+
+    `Dense`, `BatchNorm` and the other norms take edges with the particles' mask. Sum or average them over axis 2.
 
     Args:
-        x: The particles' features.
-        slots: The neighbours' slots, from `nearest_neighbours`.
+        x: The features that an edge takes from the neighbour.
+        neighbours: The neighbours' slots, from `nearest_neighbours`.
+        mask: The real particles.
+        own: Features of the particle itself, which are added. ``own=-x`` gives the differences.
 
     Returns:
-        The neighbours' features. `Dense` and `BatchNorm` take them with the neighbours' mask.
+        ``own[i] + x[j]`` for each neighbour j of each particle i.
     """
-    # The gradient of a product is a product, while that of an index is a slow scatter.
-    chosen = (slots[..., None] == jnp.arange(x.shape[1])[None, None, None]).astype(x.dtype)
-    return jnp.einsum("jiks,jsf->jikf", chosen, x)
+    for array in (x, neighbours):
+        require_mask(mask, array.shape[:-1])
+    if own is not None and own.shape != x.shape:
+        raise JaxtagError(
+            f"gather_neighbours needs x and own in one shape, not {x.shape} and {own.shape}"
+        )
+    return ops.gather(mask, x, neighbours.astype(jnp.float32), own)
+
+
+class EdgeConv(nn.Module):
+    """ParticleNet's block (arXiv:1902.08570). Call it as ``EdgeConv((32, 32, 32))(x, coordinates, mask, training)``.
+
+    Each particle i finds its neighbours j by the ``coordinates``. Dense layers, each with batch normalisation
+    and a ReLU, work on the features (x_i, x_j − x_i). Their mean over j is added to a shortcut from x_i.
+
+    Attributes:
+        features: The widths of the dense layers.
+        neighbours: The number of neighbours.
+    """
+
+    features: Sequence[int]
+    neighbours: int = 7
+
+    @nn.compact
+    def __call__(
+        self,
+        x: Float[Array, "jets slots inputs"],
+        coordinates: Float[Array, "jets slots dimensions"],
+        mask: Mask,
+        training: bool,
+    ) -> Float[Array, "jets slots outputs"]:
+        neighbours = nearest_neighbours(coordinates, mask, self.neighbours)
+        # The first layer is linear in x_i and x_j, so it can work on particles, which are fewer than edges.
+        own, other = (
+            Dense(self.features[0], False, name=name)(x, mask) for name in ("own", "other")
+        )
+        edges = gather_neighbours(other, neighbours, mask, own - other)
+        for layer, width in enumerate(self.features):
+            edges = Dense(width, False, name=f"dense_{layer}")(edges, mask) if layer else edges
+            edges = BatchNorm(relu=True, name=f"norm_{layer}")(edges, training, mask)
+        shortcut = Dense(self.features[-1], False, name="shortcut")(x, mask)
+        return nn.relu(
+            edges.mean(axis=2) + BatchNorm(name="shortcut_norm")(shortcut, training, mask)
+        )

@@ -37,7 +37,7 @@ def require_mask(mask: Array, shape: tuple[int, ...]) -> None:
 class Dense(nn.Module):
     """A linear layer on each particle. Call it as ``Dense(64)(x, mask)``.
 
-    It also takes further axes before the features, such as one of neighbours.
+    It also takes edges, of shape (jets, slots, neighbours, features), with the particles' mask.
 
     Attributes:
         features: The number of outputs.

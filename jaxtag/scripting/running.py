@@ -13,12 +13,15 @@ FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
 
 class Parser(argparse.ArgumentParser):
+    """An argument parser that reports a misuse in one line."""
+
     def error(self, message: str) -> NoReturn:
+        """Print the ``message`` and exit. It never returns."""
         self.exit(MISUSED, f"error: {message} (see {self.prog} --help)\n")
 
 
 def print_table(rows: list[list[str]]) -> None:
-    """Print headings and rows. The cells are plain text, never markup."""
+    """Print a table's ``rows``, of which the first holds the headings. The cells are plain text, never markup."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -33,8 +36,10 @@ def print_table(rows: list[list[str]]) -> None:
 
 
 def run_command(command: Callable[[], None]) -> int:
-    """Run a command, and return its exit status."""
+    """Run a ``command``, and return its exit status. An error or Ctrl-C gives one line, and no traceback."""
     interrupted = False
+    # After Ctrl-C, a helper process frees the workers' locks. It need not say so.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
 
     def interrupt(*_: object) -> NoReturn:
         nonlocal interrupted

@@ -53,7 +53,7 @@ def lund_declusterings(jets: Jets) -> Declusterings:
 def _declusterings(jet: Jets) -> Declusterings:
     tree = cluster(centred(jet), CA)
     primary = harder_branch(tree)
-    column = jnp.where(primary, primary.sum() - jnp.cumsum(primary), len(primary))
+    column = jnp.where(primary, primary.sum() - jnp.cumsum(primary), primary.shape[0])
     z = safe_divide(tree.pt_softer, tree.pt_harder + tree.pt_softer)
     delta_r, kt, z, mass = (
         per_slot(jnp.zeros_like(x).at[column].set(x, mode="drop"))

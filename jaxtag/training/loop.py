@@ -67,7 +67,12 @@ class Fit(NamedTuple):
 
 
 class DivergedError(JaxtagError):
-    """The loss blew up. ``fits`` has each seed's best weights until then, if they are worth keeping."""
+    """The loss blew up.
+
+    Args:
+        message: The cause.
+        fits: Each seed's best weights until then, if they are worth keeping.
+    """
 
     def __init__(self, message: str, fits: Sequence[Fit] = ()) -> None:
         super().__init__(message)

@@ -32,6 +32,9 @@ def random_weights(model, x, rng):
 def assert_fusing_changes_nothing(model, x, rng, *, wrt=0):
     weights = random_weights(model, x, rng)
 
+    def apply(weights, x):
+        return model.apply(weights, x, mutable="batch_stats")[0]
+
     def with_gradients(apply):
         def loss(weights, x):
             output = apply(weights, x)
@@ -39,11 +42,9 @@ def assert_fusing_changes_nothing(model, x, rng, *, wrt=0):
 
         return jax.tree.leaves(jax.jit(jax.grad(loss, wrt, has_aux=True))(weights, x))
 
-    for found, expected in zip(
-        *map(with_gradients, (layers.fused(model.apply), model.apply)), strict=True
-    ):
+    for found, expected in zip(*map(with_gradients, (layers.fused(apply), apply)), strict=True):
         np.testing.assert_allclose(found, expected, atol=2e-4 * np.abs(expected).max() + 1e-7)
-    return jax.jit(layers.fused(model.apply)).lower(weights, x).as_text().count(KERNEL)
+    return jax.jit(layers.fused(apply)).lower(weights, x).as_text().count(KERNEL)
 
 
 class Unlike(nn.Module):
@@ -95,6 +96,27 @@ def test_a_network_of_layers_is_one_kernel_with_the_same_values_and_gradients(mo
 def test_other_code_between_layers_runs_as_written(rng):
     x = particles(rng, 5, 19, 6)
     assert assert_fusing_changes_nothing(Interrupted(), x, rng, wrt=(0, 1)) > 1
+
+
+class Graph(nn.Module):
+    """Edges, with batch statistics; and beside pairs of the same shape."""
+
+    @nn.compact
+    def __call__(self, x):
+        mask = layers.real_particles(x)
+        h = layers.EdgeConv((9, 20), 3)(x, x[:, :, 1:3], mask, True)
+        edges = layers.gather_neighbours(h, layers.nearest_neighbours(x, mask, x.shape[1]), mask)
+        edges = jnp.concatenate([edges - h[:, :, None], nn.silu(edges) * x[:, :, None, :1]], axis=3)
+        edges = layers.LayerNorm()(layers.Dense(20)(edges, mask), mask)
+        mixed = layers.Dense(4)(edges + layers.outer_sum(h, h, mask), mask) + layers.PairDense(4)(
+            edges, mask
+        )
+        parts = edges.sum(axis=2), edges.max(axis=2), mixed.mean(axis=2)
+        return layers.mean_pool(jnp.concatenate(parts, axis=2), mask)
+
+
+def test_edges_and_their_batch_statistics_are_fused(rng):
+    assert assert_fusing_changes_nothing(Graph(), particles(rng, 19, 21, 5), rng, wrt=(0, 1)) > 3
 
 
 @pytest.mark.parametrize("seed", range(4))

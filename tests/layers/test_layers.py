@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxtag import JaxtagError, layers
+from jaxtag import JaxtagError, layers, lowerings
 from jaxtag.layers.step import Step, during
 
 KEY = jax.random.key(0)
@@ -49,13 +49,16 @@ def test_pools_and_neighbours_match_numpy(padded):
         (layers.max_pool, np.nanmax),
     ):
         np.testing.assert_allclose(pool(x, mask), expected(x, axis=1), atol=1e-5)
-    slots, is_real = layers.nearest_neighbours(x[:, :, :2], mask, 12)
-    neighbours = layers.gather_neighbours(x, slots)
-    for jet, own in np.argwhere(mask):
-        nearest = np.argsort(np.linalg.norm(x[jet, :, :2] - x[jet, own, :2][None], axis=1))[
-            1 : mask[jet].sum()
-        ]
-        np.testing.assert_array_equal(neighbours[jet, own][is_real[jet, own]], x[jet, nearest])
+    for kernels in (True, False):
+        with lowerings(kernels):
+            slots = layers.nearest_neighbours(x[:, :, :2], mask, 12)
+        differences = layers.gather_neighbours(x, slots, mask, -x)
+        for jet, own in np.argwhere(mask):
+            order = np.argsort(np.linalg.norm(x[jet, :, :2] - x[jet, own, :2][None], axis=1))
+            nearest = [*order[1 : mask[jet].sum()], *[own] * 12][:12]
+            np.testing.assert_array_equal(
+                differences[jet, own], x[jet, nearest] - x[jet, own][None]
+            )
 
 
 def test_pair_features_hold_the_invariant_mass(rng):

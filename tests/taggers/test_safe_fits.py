@@ -10,7 +10,7 @@ import xgboost
 
 from jaxtag import JaxtagError, Jets, Labelled, Tagger, default_tagger
 from jaxtag.bdt import GradientBoosting, XGBoost
-from jaxtag.bdt.forest import Rows
+from jaxtag.bdt.forest import Rows, fit_forest, forest_logits
 from jaxtag.data import JetTable
 from jaxtag.inputs import FeatureInputs, ImageInputs
 from jaxtag.jets.kinematics import host_pt
@@ -19,6 +19,7 @@ from jaxtag.models import PFN
 from jaxtag.taggers import ConstantScoresError
 from jaxtag.taggers.seen import jet_keys
 from jaxtag.training import DivergedError, Recipe, loop
+from jaxtag.training.prediction import probabilities
 
 FEATURES = FeatureInputs(("pt", "m"), 1.0)
 BDT = Tagger(FEATURES, XGBoost(30, 2, 0.2, candidates=0))
@@ -270,10 +271,10 @@ def test_a_checkpoint_resumes_where_inputs_and_weights_round_otherwise(
 def test_a_split_at_zero_scores_as_xgboost_does(rng):
     table = rng.integers(-1, 2, (600, 1)).astype(np.float32)
     labels = 1 * (rng.random(600) < np.where(table[:, 0] < 0, 0.1, 0.9))
-    forest, _ = BDT.model.fit(Rows(table, labels))
+    forest, _ = fit_forest(BDT.model, Rows(table, labels))
     theirs = xgboost.XGBClassifier(n_estimators=30, max_depth=2, learning_rate=0.2, base_score=0.5)
     expected = theirs.fit(table, labels).predict_proba(table)[:, 1]
-    np.testing.assert_allclose(BDT.model.predict(forest, table), expected, atol=1e-5)
+    np.testing.assert_allclose(probabilities(forest_logits(forest, table)), expected, atol=1e-5)
 
 
 def test_a_missing_xgboost_is_named_before_the_jets_are_touched(monkeypatch):

@@ -29,7 +29,7 @@ class Buffer(NamedTuple):
     """The number of features. It is 0 for an operand that an instruction does without."""
     of_pairs: bool
     count: int  # type: ignore[assignment]
-    """The jet's number of particles."""
+    """The jet's number of particles, or of edges."""
 
 
 @inlined
@@ -92,16 +92,21 @@ def copy(target: Flat, to: int, source: Flat, start: int, count: int) -> None:
 
 @borrowing
 def exchange(x: Buffer, padded: Flat, slots: Slots, all_slots: int, inwards: bool) -> None:
-    """Copy from or to one jet's padded array, of shape (slots, features) or (slots, slots, features)."""
-    if inwards:
+    """Copy from or to one jet's padded array, of particles, pairs or edges."""
+    if inwards and (x.of_pairs or x.width != x.stride):
         clear(x)
-    for i in range(x.count):
+    each = x.count // len(slots)
+    for i in range(len(slots)):
         if not x.of_pairs:
-            own, outer = x.start + i * x.stride, slots[i] * x.width
-            if inwards:
-                copy(x.values, own, padded, outer, x.width)
-            else:
-                copy(padded, outer, x.values, own, x.width)
+            for row in range(each):
+                own, outer = (
+                    x.start + (i * each + row) * x.stride,
+                    (slots[i] * each + row) * x.width,
+                )
+                if inwards:
+                    copy(x.values, own, padded, outer, x.width)
+                else:
+                    copy(padded, outer, x.values, own, x.width)
             continue
         for j in range(x.count):
             own, outer = x.start + j * lanes_for(x.count) + i, slots[i] * all_slots + slots[j]

@@ -18,29 +18,28 @@ from jaxtag._ops.cpu import interpreter as op
 from jaxtag._ops.cpu.program import NONE, Value, padded
 from jaxtag._ops.cpu.simd import LANES
 from jaxtag._ops.cpu.tape import Tape
-from jaxtag._ops.fusion import PARTICLES, Node
+from jaxtag._ops.fusion import GEOMETRY, PAIRS_OR_EDGES, PARTICLES, TAKE_PAIRS, Node
 
 
 def run_nodes(
     nodes: Sequence[Node],
     inputs: Sequence[Var],
     outputs: Sequence[Var],
+    private: Collection[Var],
     portable: Callable[..., list[Array]],
     real: Array,
     arrays: Sequence[Array],
 ) -> list[Array]:
-    """The ``outputs`` of the nodes, for the mask ``real`` and the ``arrays`` of the ``inputs``."""
-    # The kernel has no gradients for these, which training does not need.
-    geometry = {
-        x
-        for node in nodes
-        for x in {"pair_features": node.inputs, "sum_pairs": node.inputs[1:]}.get(
-            node.operation, ()
-        )
-    }
+    """The ``outputs`` of the nodes, for the mask ``real`` and the ``arrays`` of the ``inputs``.
+
+    The padding of ``private`` values, and of their gradients, is left as it is found.
+    """
+    geometry = {x for node in nodes for x in node.inputs[GEOMETRY.get(node.operation, slice(0))]}
 
     def translate(arrays: Sequence[Array], varied: Collection[Var] = ()) -> _Translation:
-        return _Translation(nodes, outputs, dict(zip(inputs, arrays, strict=True)), varied)
+        return _Translation(
+            nodes, outputs, Tape(dict(zip(inputs, arrays, strict=True)), varied, private)
+        )
 
     @jax.custom_vjp
     def run(real: Array, *arrays: Array) -> list[Array]:
@@ -77,10 +76,9 @@ class _Translation:
         self,
         nodes: Sequence[Node],
         outputs: Sequence[Var],
-        arrays: dict[Var, Array],
-        varied: Collection[Var],
+        tape: Tape,
     ) -> None:
-        self.tape, self.outputs = Tape(arrays, varied), outputs
+        self.tape, self.outputs = tape, outputs
         self.values: dict[Any, Value] = {}
         self.pools: dict[Var, bool] = {}
         """Whether each pooled output is a maximum."""
@@ -101,7 +99,9 @@ class _Translation:
                 result = program.number_of_result((shape[0], shape[1] + -shape[1] % LANES))
                 program.add(op.POOL, [], [value], [result, 0, self.pools[x]])
             else:
-                program.add(op.STORE, [], [value], [program.number_of_result(shape)])
+                program.add(
+                    op.STORE, [], [value], [program.number_of_result(shape, x in self.tape.private)]
+                )
         results = program.run(real)[1:]
         return [y[..., : x.aval.shape[-1]] for x, y in zip(self.outputs, results, strict=True)]
 
@@ -119,13 +119,18 @@ class _Translation:
 
     def _value(self, x: Var, shape: tuple[int, ...] | None = None) -> Value:
         """A node's result, or else XLA's array, broadcast to the shape."""
-        shape = shape or x.aval.shape
-        if x not in self.values and (x, shape) not in self.values:
-            self.values[x, shape] = self.tape.load(x, shape)
-        return self.values[x if x in self.values else (x, shape)]
+        of_pairs = self.node.of_pairs or self.node.operation in TAKE_PAIRS
+        key = x if x in self.values else (x, shape or x.aval.shape, of_pairs)
+        if key not in self.values:
+            self.values[key] = self.tape.load(*key)
+        return self.values[key]
 
     def _like_output(self, x: Var) -> Value:
-        return self._value(x, self.node.output.aval.shape)
+        shape = self.node.output.aval.shape
+        of_edges = len(shape) == PAIRS_OR_EDGES and not self.node.of_pairs
+        if of_edges and shape != x.aval.shape == (*shape[:2], 1, shape[3]):
+            return self.tape.gather(self._value(x), NONE, NONE, shape[2])
+        return self._value(x, shape)
 
     def dense(self, x: Var, kernel: Var, bias: Var | None = None) -> Value:
         return self.tape.dense(self._value(x), kernel, bias, self.node.output in self.rectified)
@@ -148,6 +153,15 @@ class _Translation:
 
     def sum_pairs(self, pairs: Var, weights: Var) -> Value:
         return self.tape.sum_pairs(self._value(pairs), self._value(weights))
+
+    def gather(self, other: Var, neighbours: Var, own: Var | None = None) -> Value:
+        added = NONE if own is None else self._value(own)
+        return self.tape.gather(
+            added, self._value(other), self._value(neighbours), neighbours.aval.shape[2]
+        )
+
+    def reduce_sum(self, edges: Var) -> Value:
+        return self.tape.sum_edges(self._value(edges))
 
     def attend(self, projected: Var, bias: Var | None = None) -> Value:
         logits = NONE if bias is None else self._value(bias)

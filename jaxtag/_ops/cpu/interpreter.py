@@ -1,6 +1,7 @@
 """The fused kernel: it takes one jet after another through a list of instructions, in the cache.
 
-Its operands are the mask, the instructions, their buffers, the weights, and then any padded arrays.
+Its operands are the mask, the instructions, their buffers, the weights, which results to clear, and then
+any padded arrays.
 Its results are each task's sums for the weights' gradients, and then any padded arrays.
 """
 
@@ -10,7 +11,7 @@ import numpy as np
 from jaxtyping import Int
 from numba import carray
 
-from jaxtag._ops.cpu import attention, buffers, pairs, rows
+from jaxtag._ops.cpu import attention, buffers, edges, pairs, rows
 from jaxtag._ops.cpu.bridge import Address, Kernel, flat, operand, result, result_count
 from jaxtag._ops.cpu.buffers import Buffer, Slots, lanes_for
 from jaxtag._ops.cpu.compiling import borrowing, compiled, inlined
@@ -38,6 +39,9 @@ from jaxtag._ops.cpu.tiles import COLUMNS, ROWS
     SUM_PARTNERS,
     SUM_LANES,
     SPREAD,
+    GATHER,
+    SCATTER,
+    SUM_EDGES,
     ATTEND,
     ATTEND_BACKWARD,
     # These write to the results, and to no buffer.
@@ -45,16 +49,16 @@ from jaxtag._ops.cpu.tiles import COLUMNS, ROWS
     POOL,
     ADD_PRODUCTS,
     ADD_SUMS,
-) = range(24)
-FIRST_ARRAY, FIRST_RESULT = 4, 1
+) = range(27)
+FIRST_ARRAY, FIRST_RESULT = 5, 1
 # The table of buffers has these columns. Its row 0 is an empty buffer, and stands for none.
-OF_PAIRS, OFFSET, WIDTH = range(3)
+OF_PAIRS, OFFSET, WIDTH, ROWS_EACH = range(4)
 
 
 class Memory(NamedTuple):
     """What a task has for one jet after another."""
 
-    table: Int[np.ndarray, "buffers 3"]
+    table: Int[np.ndarray, "buffers 4"]
     values: Flat
     first_plane: int
     weights: Flat
@@ -75,7 +79,9 @@ def _buffer(memory: Memory, index: int, count: int, plane: int) -> Buffer:
     of_pairs = memory.table[index, OF_PAIRS] > 0
     start = memory.first_plane + offset * plane if of_pairs else offset * round_up(count, FEW_ROWS)
     stride = plane if of_pairs else lanes_for(width)
-    return Buffer(memory.values, start, stride, width, of_pairs, count)  # type: ignore[arg-type]
+    return Buffer(
+        memory.values, start, stride, width, of_pairs, count * memory.table[index, ROWS_EACH]
+    )  # type: ignore[arg-type]
 
 
 @compiled
@@ -172,6 +178,12 @@ def _run(
             pairs.sum_lanes(y, a)
         elif operation == SPREAD:
             pairs.spread(y, a, b, c, scratch)
+        elif operation == GATHER:
+            edges.gather(y, a, b, c, slots)
+        elif operation == SCATTER:
+            edges.scatter(y, a, b, slots)
+        elif operation == SUM_EDGES:
+            edges.sum_own(y, a)
         else:
             _transfer(operation, y, a, frame, m, flag, jet, slots)
 
@@ -181,12 +193,12 @@ def _memory(frame: Address, task: int, most_particles: int) -> Memory:
     pointer, shape = operand(frame, 2)
     table = carray(pointer, (shape[0], shape[1]), np.int32)
     columns = planes = widest = 0
-    for of_pairs, offset, width in table:
+    for of_pairs, offset, width, rows_each in table:
         widest = max(widest, lanes_for(width))
         if of_pairs:
             planes = max(planes, offset + width + ROWS)  # a tile of gradients reads past the last
         else:
-            columns = max(columns, offset + lanes_for(width))
+            columns = max(columns, offset + lanes_for(width) * rows_each)
     first_plane = round_up((columns + LANES) * (most_particles + FEW_ROWS), CACHE_LINE)
     sums = _of_jet(result(frame, 0), task)
     sums[:] = 0
@@ -214,10 +226,11 @@ def _fused_layers(frame: Address, task: int, tasks: int) -> int:
             slots[own, counts[own]] = slot
             counts[own] += real[first + own, slot] > 0
         most = max(most, counts[own])
-    memory = _memory(frame, task, most)
+    memory, cleared = _memory(frame, task, most), flat(operand(frame, 4))
     for jet in range(first, end):
         for index in range(FIRST_RESULT, result_count(frame)):
-            _of_jet(result(frame, index), jet)[:] = 0
+            if cleared[index]:
+                _of_jet(result(frame, index), jet)[:] = 0
         if counts[jet - first]:
             _run(code, numbers, memory, frame, jet, slots[jet - first, : counts[jet - first]])
     return 0

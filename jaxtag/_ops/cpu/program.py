@@ -24,6 +24,8 @@ class Value(NamedTuple):
     number: int
     of_pairs: bool
     width: int
+    rows: int = 1
+    """For each particle. Edges have one for each neighbour."""
 
 
 NONE = Value(0, False, 0)
@@ -49,10 +51,12 @@ class Program:
         self.weights: list[Array] = [jnp.zeros(LANES, np.float32)]
         self.arrays: list[Array] = []
         self.results: list[tuple[int, ...]] = []
+        self.cleared = [0.0]
+        """For the sums and each result, whether the kernel first fills it with zeros."""
         self.sums = LANES
 
-    def new_value(self, of_pairs: bool, width: int) -> Value:
-        self.values.append(Value(len(self.values), of_pairs, width))
+    def new_value(self, of_pairs: bool, width: int, rows: int = 1) -> Value:
+        self.values.append(Value(len(self.values), of_pairs, width, rows))
         return self.values[-1]
 
     def add(
@@ -79,8 +83,9 @@ class Program:
         self.arrays.append(array)
         return FIRST_ARRAY + len(self.arrays) - 1
 
-    def number_of_result(self, shape: tuple[int, ...]) -> int:
+    def number_of_result(self, shape: tuple[int, ...], is_private: bool = False) -> int:
         self.results.append(shape)
+        self.cleared.append(float(not is_private))
         return FIRST_RESULT + len(self.results) - 1
 
     def run(self, real: Float[Array, "jets slots"]) -> list[Array]:
@@ -89,7 +94,9 @@ class Program:
         shapes = [jax.ShapeDtypeStruct(x, np.float32) for x in [(tasks, self.sums), *self.results]]
         needed = self._needed()
         operands = (_encoded(needed), self._allocate(needed), jnp.concatenate(self.weights))
-        parts, *results = interpret(shapes, real, *operands, *self.arrays, tasks=tasks)
+        parts, *results = interpret(
+            shapes, real, *operands, np.array(self.cleared, np.float32), *self.arrays, tasks=tasks
+        )
         return [sum_of_tasks(parts), *results]
 
     def _needed(self) -> list[Instruction]:
@@ -101,24 +108,29 @@ class Program:
                 read.update(instruction.inputs)
         return needed[::-1]
 
-    def _allocate(self, instructions: list[Instruction]) -> Int[np.ndarray, "buffers 3"]:
+    def _allocate(self, instructions: list[Instruction]) -> Int[np.ndarray, "buffers 4"]:
         """Each value takes the most recently freed buffer of its size, which is still in the cache."""
         last_use = {
             x: i for i, step in enumerate(instructions) for x in (*step.outputs, *step.inputs)
         }
         free: dict[tuple[bool, int], list[int]] = defaultdict(list)
-        table, ends = np.zeros((len(self.values), 3), np.int32), [0, 0]
+        table, ends = np.zeros((len(self.values), 4), np.int32), [0, 0]
 
         def room(value: Value) -> tuple[bool, int]:
             step = FEW_ROWS if value.of_pairs else LANES
-            return value.of_pairs, value.width + -value.width % step
+            return value.of_pairs, (value.width + -value.width % step) * value.rows
 
         for index, instruction in enumerate(instructions):
             for value in instruction.outputs:
                 if not free[room(value)]:
                     free[room(value)].append(ends[value.of_pairs])
                     ends[value.of_pairs] += room(value)[1]
-                table[value.number] = value.of_pairs, free[room(value)].pop(), value.width
+                table[value.number] = (
+                    value.of_pairs,
+                    free[room(value)].pop(),
+                    value.width,
+                    value.rows,
+                )
             for value in dict.fromkeys((*instruction.outputs, *instruction.inputs)):
                 if last_use[value] == index and value is not NONE:
                     free[room(value)].append(int(table[value.number, 1]))

@@ -14,7 +14,7 @@ from jaxtag._ops.cpu.products import FEW_ROWS
 from jaxtag._ops.cpu.program import NONE, Program, Value
 from jaxtag._ops.cpu.simd import LANES
 from jaxtag._ops.cpu.tiles import COLUMNS, ROWS
-from jaxtag._ops.fusion import PAIRS
+from jaxtag._ops.fusion import PAIRS_OR_EDGES
 
 Backward = Callable[[Value], None]
 """Given the gradient of a result, it adds to those of the inputs."""
@@ -27,8 +27,10 @@ def _up(size: int, multiple: int) -> int:
 class Tape:
     """``arrays`` are XLA's values, of which the ``varied`` ones need gradients."""
 
-    def __init__(self, arrays: dict[Var, Array], varied: Collection[Var]) -> None:
-        self.program, self.arrays, self.varied = Program(), arrays, varied
+    def __init__(
+        self, arrays: dict[Var, Array], varied: Collection[Var], private: Collection[Var]
+    ) -> None:
+        self.program, self.arrays, self.varied, self.private = Program(), arrays, varied, private
         self._steps: dict[Value, Backward] = {}
         """For each value that depends on a varied array, in the order of the instructions."""
         self._gradients: dict[Value, Value] = {}
@@ -39,7 +41,7 @@ class Tape:
         self, operation: int, like: Value, inputs: Sequence[Value], numbers: Sequence[float] = ()
     ) -> Value:
         """An instruction with one output, of the same kind and width as ``like``."""
-        output = self.program.new_value(like.of_pairs, like.width)
+        output = self.program.new_value(*like[1:])
         self.program.add(operation, [output], inputs, numbers)
         return output
 
@@ -108,19 +110,21 @@ class Tape:
             self.program.place_of_weights(None if x is None else self.arrays[x]) for x in weights
         ]
 
-    def load(self, x: Var, shape: tuple[int, ...]) -> Value:
-        """An array of particles or pairs, broadcast to the shape. One number per slot is one feature."""
+    def load(self, x: Var, shape: tuple[int, ...], of_pairs: bool) -> Value:
+        """An array of particles, pairs or edges, broadcast to the shape. One number per slot is one feature."""
 
         def broadcast(array: Array) -> Array:
             return jnp.broadcast_to(array, shape)
 
         def backward(dy: Value) -> None:
-            number = self.program.number_of_result(shape)
+            number = self.program.number_of_result(shape, x in self.private)
             self.program.add(op.STORE, [], [dy], [number])
             summed = jax.linear_transpose(broadcast, self.arrays[x])
             self._readers.append((x, lambda results: summed(results[number])[0]))
 
-        like = Value(0, len(shape) == PAIRS, shape[-1] if len(shape) > 2 else 1)
+        like = Value(0, False, shape[-1] if len(shape) > 2 else 1)
+        if len(shape) == PAIRS_OR_EDGES:
+            like = like._replace(of_pairs=True) if of_pairs else like._replace(rows=shape[2])
         number = self.program.number_of_array(broadcast(self.arrays[x]))
         return self._record(self.emit(op.LOAD, like, [], [number]), backward, x)
 
@@ -151,7 +155,7 @@ class Tape:
     def normalise(self, x: Value, centred: bool, epsilon: float) -> Value:
         if centred or x.width % LANES:
             x = self._centre(x, centred)
-        y, sizes = self.program.new_value(False, x.width), self.program.new_value(False, 1)
+        y, sizes = (self.program.new_value(False, width, x.rows) for width in (x.width, 1))
         self.program.add(op.NORMALISE, [y, sizes], [x], [float(epsilon)])
         return self._record(
             y, lambda dy: self._pass_back(x, op.NORMALISE_BACKWARD, [dy, y, sizes]), x
@@ -188,6 +192,22 @@ class Tape:
     def sum_pairs(self, pairs: Value, weights: Value) -> Value:
         y = self.emit(op.SUM_PARTNERS, pairs._replace(of_pairs=False), [pairs, weights])
         return self._record(y, lambda dy: self._pass_back(pairs, op.SPREAD, [dy, weights]), pairs)
+
+    def gather(self, own: Value, other: Value, neighbours: Value, count: int) -> Value:
+        def backward(dy: Value) -> None:
+            if own is not NONE:
+                self._pass_back(own, op.SUM_EDGES, [dy])
+            if other is not NONE:
+                self._pass_back(other, op.SCATTER, [dy, neighbours])
+
+        like = Value(0, False, own.width or other.width, count)
+        return self._record(
+            self.emit(op.GATHER, like, [own, other, neighbours]), backward, own, other
+        )
+
+    def sum_edges(self, edges: Value) -> Value:
+        y = self.emit(op.SUM_EDGES, edges._replace(rows=1), [edges])
+        return self._record(y, lambda dy: self._pass_back(edges, op.GATHER, [dy]), edges)
 
     def concatenate(self, parts: Sequence[Value]) -> Value:
         def backward(dy: Value) -> None:
