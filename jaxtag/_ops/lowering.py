@@ -53,4 +53,7 @@ def lower(portable: Callable[..., Result], cpu: Callable[..., Result], *operands
         anything = jnp.stack([x[(0,) * x.ndim] for x in jax.tree.leaves(operands)]).any()
         return jax.tree.map(lambda x: jnp.where(anything, x, x), cpu(*operands))
 
-    return jax.lax.platform_dependent(*operands, cpu=cpu_with_types, default=portable)
+    is_sharded = bool(jax.sharding.get_abstract_mesh().manual_axes)
+    return jax.lax.platform_dependent(
+        *operands, cpu=cpu_with_types if is_sharded else cpu, default=portable
+    )

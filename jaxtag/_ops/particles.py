@@ -5,8 +5,8 @@ by name in a traced function, which lets `jaxtag._ops.fusion` replace a run of t
 """
 
 from collections.abc import Callable
-from functools import cache, partial, wraps
-from typing import Any
+from functools import cache, partial, reduce, wraps
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -15,11 +15,13 @@ from jaxtyping import Bool, Float
 
 LEAST_DISTANCE_SQUARED = 1e-5  # keeps the logarithms of a particle's pair with itself finite
 FAR_BELOW = -1e30  # a logit that gets no attention
+FEW_FEATURES = 4
 
 Mask = Bool[Array, "jets slots"]
 PerSlot = Float[Array, "jets slots"]
 Kernel = Float[Array, "inputs outputs"]
 Bias = Float[Array, " outputs"]
+Pooling = Literal["sum", "maximum", "squares"]
 
 TRACED_AS: dict[str, tuple[str, dict[str, Any]]] = {}
 """The operation and the settings behind each name in a jaxpr."""
@@ -51,8 +53,7 @@ def _by_feature(values: Array, like: Array) -> Array:
     return jnp.expand_dims(values, range(like.ndim - 1))
 
 
-def _dense(mask: Bool[Array, "..."], x: Array, kernel: Kernel, bias: Bias | None) -> Array:
-    y = real_only(mask, x) @ kernel
+def _with_bias(mask: Bool[Array, "..."], y: Array, bias: Bias | None) -> Array:
     return y if bias is None else real_only(mask, y + _by_feature(bias, y))
 
 
@@ -60,14 +61,23 @@ def _dense(mask: Bool[Array, "..."], x: Array, kernel: Kernel, bias: Bias | None
 def dense(
     mask: Bool[Array, "..."], x: Float[Array, "*rows inputs"], kernel: Kernel, bias: Bias | None
 ) -> Float[Array, "*rows outputs"]:
-    return _dense(mask, x, kernel, bias)
+    return _with_bias(mask, real_only(mask, x) @ kernel, bias)
 
 
 @fusible
 def pair_dense(
     mask: Mask, x: Float[Array, "jets slots slots inputs"], kernel: Kernel, bias: Bias | None
 ) -> Float[Array, "jets slots slots outputs"]:
-    return _dense(_real_pairs(mask), x, kernel, bias)
+    x, (inputs, outputs) = real_only(_real_pairs(mask), x), kernel.shape
+    # A plain product with so few features would fill vectors badly, and its gradient would transpose all pairs.
+    if inputs <= FEW_FEATURES:
+        y = reduce(jnp.add, (x[..., i : i + 1] * _by_feature(kernel[i], x) for i in range(inputs)))
+    elif outputs <= 2 * FEW_FEATURES:
+        y = jnp.einsum("jfg,jikf->jgik", jnp.broadcast_to(kernel, (x.shape[0], inputs, outputs)), x)
+        y = jnp.moveaxis(y, 1, 3)
+    else:
+        y = x @ kernel
+    return _with_bias(_real_pairs(mask), y, bias)
 
 
 @fusible
@@ -83,8 +93,7 @@ def normalise(
 def rescale(
     mask: Bool[Array, "..."], x: Float[Array, "*rows outputs"], scale: Bias, bias: Bias | None
 ) -> Float[Array, "*rows outputs"]:
-    y = real_only(mask, x) * _by_feature(scale, x)
-    return y if bias is None else real_only(mask, y + _by_feature(bias, y))
+    return _with_bias(mask, real_only(mask, x) * _by_feature(scale, x), bias)
 
 
 @fusible
@@ -117,8 +126,10 @@ def outer_sum(
 def sum_pairs(
     mask: Mask, pairs: Float[Array, "jets slots slots features"], weights: PerSlot
 ) -> Float[Array, "jets slots features"]:
-    terms = real_only(_real_pairs(mask), pairs) * real_only(mask, weights)[:, None, :, None]
-    return terms.sum(axis=2)
+    rows = jnp.broadcast_to(
+        real_only(mask, weights)[:, None, None], (*mask.shape, 1, mask.shape[1])
+    )
+    return (rows @ real_only(_real_pairs(mask), pairs))[:, :, 0]
 
 
 @fusible
@@ -155,8 +166,9 @@ def attend(
 
 @fusible
 def pool(
-    mask: Bool[Array, "jets ..."], x: Float[Array, "jets ... features"], *, largest: bool
+    mask: Bool[Array, "jets ..."], x: Float[Array, "jets ... features"], *, by: Pooling
 ) -> Float[Array, "jets features"]:
-    if largest:
+    if by == "maximum":
         return real_only(mask.any(axis=1), real_only(mask, x, -jnp.inf).max(axis=1))
-    return real_only(mask, x).sum(axis=range(1, x.ndim - 1))
+    x = real_only(mask, x)
+    return (x * x if by == "squares" else x).sum(axis=range(1, x.ndim - 1))

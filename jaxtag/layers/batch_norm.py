@@ -80,7 +80,7 @@ def _moments(
         x.size / x.shape[-1] / mask.size
     )
     mean, square = (
-        total(ops.real_only(real, ops.pool(mask, terms, largest=False)).sum(axis=0)) / rows
-        for terms in (x, x * x)
+        total(ops.real_only(real, ops.pool(mask, x, by=by)).sum(axis=0)) / rows
+        for by in ("sum", "squares")
     )
     return [mean, jnp.maximum(square - mean**2, 0)]

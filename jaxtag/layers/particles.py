@@ -111,7 +111,7 @@ def sum_pool(x: Features, mask: Mask, weights: PerSlot | None = None) -> Pooled:
     require_mask(mask, x.shape[:-1])
     if weights is not None:
         x *= ops.real_only(mask, weights)[:, :, None]
-    return ops.pool(mask, x, largest=False)
+    return ops.pool(mask, x, by="sum")
 
 
 def mean_pool(x: Features, mask: Mask) -> Pooled:
@@ -138,4 +138,4 @@ def max_pool(x: Features, mask: Mask) -> Pooled:
         Each feature's maximum, or 0 for an empty jet.
     """
     require_mask(mask, x.shape[:-1])
-    return ops.pool(mask, x, largest=True)
+    return ops.pool(mask, x, by="maximum")

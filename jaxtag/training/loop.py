@@ -200,7 +200,9 @@ def widths_for(learner: Learner, state: State, encoded: Any) -> tuple[int, ...]:
     """The numbers of slots to compile a training for."""
     if state.statistics:  # groups would give batch statistics a dependence on the jets' size
         return ()
-    return group_widths(learner.network, encoded, learner.jets * learner.recipe.epochs)
+    return group_widths(
+        learner.network, encoded, learner.jets * learner.recipe.epochs, learner.recipe.batch_size
+    )
 
 
 def _validate(

@@ -18,7 +18,7 @@ from jaxtag.inputs.slots import has_slots, sizes, with_slots
 from jaxtag.training.network import Network
 
 WIDTHS = (16, 24, 32, 40, 48, 56, 64, 80, 96, 128, 160, 192, 256, 384, 512, 768, 1024)
-MOST_WIDTHS = 6
+MOST_WIDTHS, TRIAL_BATCHES = 6, 200
 COST_POWER = 1.5  # work grows with the width: linearly for particles, and as the square for pairs
 COST_OF_COMPILING = 6000 * 32**COST_POWER  # about that of so many jets of 32 slots
 PAIRS_AT_ONCE = 2**22  # which bounds a group's memory
@@ -27,11 +27,16 @@ MARKED_WIDTH, VALUES_WORTH_GROUPING = 37, 300  # per slot
 
 def jets_per_group(width: int) -> int:
     """On a CPU, few enough that their values stay in the cache."""
-    return max(min(16 if jax.default_backend() == "cpu" else 128, PAIRS_AT_ONCE // width**2), 1)
+    return max(min(8 if jax.default_backend() == "cpu" else 128, PAIRS_AT_ONCE // width**2), 1)
 
 
-def group_widths(network: Network, encoded: Any, jets_to_do: float) -> tuple[int, ...]:
-    """The rising numbers of slots that are worth compiling for jets like these; none if groups would not help."""
+def group_widths(
+    network: Network, encoded: Any, jets_to_do: float, batch_size: int = 0
+) -> tuple[int, ...]:
+    """The rising numbers of slots that are worth compiling for jets like these; none if groups would not help.
+
+    With a ``batch_size``, jets are sorted only within such batches.
+    """
     if not has_slots(encoded) or (network.inputs and network.inputs.length):
         return ()
     leaves, structure = jax.tree.flatten(encoded)
@@ -39,7 +44,11 @@ def group_widths(network: Network, encoded: Any, jets_to_do: float) -> tuple[int
     uses_kernels = lowerings_enabled() and jax.default_backend() == "cpu"
     if not _works_on_padding(network, structure, like, uses_kernels):
         return ()
-    widths = _cheapest_widths(np.asarray(sizes(encoded)), encoded.pt.shape[1], jets_to_do)
+    counts, slots = np.asarray(sizes(encoded)), encoded.pt.shape[1]
+    if batch_size:  # each group needs the slots of its largest jet
+        batches = np.sort(np.random.default_rng(0).choice(counts, (TRIAL_BATCHES, batch_size)))
+        counts = batches[:, :: -jets_per_group(slots)].ravel()
+    widths = _cheapest_widths(counts, slots, jets_to_do)
     return tuple(x for x in widths if x >= MARKED_WIDTH or _trace(network, structure, like, x))
 
 

@@ -96,17 +96,19 @@ def exchange(x: Buffer, padded: Flat, slots: Slots, all_slots: int, inwards: boo
     if inwards and (x.of_pairs or x.width != x.stride):
         clear(x)
     each = x.count // len(slots)
+    # Without a gap between them, a particle's edges move as one.
+    pieces, size = (1, each * x.width) if x.width == x.stride else (each, x.width)
     for i in range(len(slots)):
         if not x.of_pairs:
-            for row in range(each):
+            for row in range(pieces):
                 own, outer = (
                     x.start + (i * each + row) * x.stride,
                     (slots[i] * each + row) * x.width,
                 )
                 if inwards:
-                    copy(x.values, own, padded, outer, x.width)
+                    copy(x.values, own, padded, outer, size)
                 else:
-                    copy(padded, outer, x.values, own, x.width)
+                    copy(padded, outer, x.values, own, size)
             continue
         for j in range(x.count):
             own, outer = x.start + j * lanes_for(x.count) + i, slots[i] * all_slots + slots[j]

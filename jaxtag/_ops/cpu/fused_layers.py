@@ -15,7 +15,7 @@ from jax.custom_derivatives import SymbolicZero
 from jax.extend.core import Var
 
 from jaxtag._ops.cpu import interpreter as op
-from jaxtag._ops.cpu.program import NONE, Value, padded
+from jaxtag._ops.cpu.program import NONE, Value
 from jaxtag._ops.cpu.simd import LANES
 from jaxtag._ops.cpu.tape import Tape
 from jaxtag._ops.fusion import GEOMETRY, PAIRS_OR_EDGES, PARTICLES, TAKE_PAIRS, Node
@@ -80,14 +80,16 @@ class _Translation:
     ) -> None:
         self.tape, self.outputs = tape, outputs
         self.values: dict[Any, Value] = {}
-        self.pools: dict[Var, bool] = {}
-        """Whether each pooled output is a maximum."""
+        self.pools: dict[Var, int] = {}
+        """How each pooled output is pooled."""
         uses = Counter([*outputs, *(x for node in nodes for x in node.inputs)])
-        # A dense layer whose only reader is a ReLU applies it itself.
+        # A layer whose only reader is a ReLU applies it itself.
         self.rectified = {
             x.inputs[0] for x in nodes if x.operation == "relu" and uses[x.inputs[0]] == 1
         }
-        self.rectified &= {x.output for x in nodes if x.operation in ("dense", "pair_dense")}
+        self.rectified &= {
+            x.output for x in nodes if x.operation in ("dense", "pair_dense", "rescale")
+        }
         for self.node in nodes:
             self.values[self.node.output] = getattr(self, self.node.operation)(*self.node.inputs)
 
@@ -97,7 +99,7 @@ class _Translation:
             value, shape = self.values[x], x.aval.shape
             if x in self.pools:
                 result = program.number_of_result((shape[0], shape[1] + -shape[1] % LANES))
-                program.add(op.POOL, [], [value], [result, 0, self.pools[x]])
+                program.add(op.POOL, [], [value], [result, self.pools[x]])
             else:
                 program.add(
                     op.STORE, [], [value], [program.number_of_result(shape, x in self.tape.private)]
@@ -107,14 +109,17 @@ class _Translation:
 
     def gradients(self, real: Array, cotangents: Sequence[Array]) -> dict[Var, Array]:
         tape = self.tape
-        for x, cotangent in zip(self.outputs, cotangents, strict=True):
+        # Pools come last, since they add to a gradient as they go.
+        for x, cotangent in sorted(
+            zip(self.outputs, cotangents, strict=True), key=lambda x: x[0] in self.pools
+        ):
             value = self.values[x]
             if x in self.pools:
-                number = tape.program.number_of_array(padded(cotangent, LANES))
-                gradient = tape.emit(op.UNPOOL, value, [value if self.pools[x] else NONE], [number])
+                tape.unpool(value, cotangent, self.pools[x])
             else:
-                gradient = tape.emit(op.LOAD, value, [], [tape.program.number_of_array(cotangent)])
-            tape.add_gradient(value, gradient)
+                tape.add_gradient(
+                    value, tape.emit(op.LOAD, value, [], [tape.program.number_of_array(cotangent)])
+                )
         return tape.gradients(real)
 
     def _value(self, x: Var, shape: tuple[int, ...] | None = None) -> Value:
@@ -141,7 +146,7 @@ class _Translation:
         return self.tape.normalise(self._value(x), **self.node.settings)
 
     def rescale(self, x: Var, scale: Var, bias: Var | None = None) -> Value:
-        return self.tape.rescale(self._value(x), scale, bias)
+        return self.tape.rescale(self._value(x), scale, bias, self.node.output in self.rectified)
 
     def pair_features(self, *coordinates: Var) -> Value:
         return self.tape.emit(
@@ -168,7 +173,7 @@ class _Translation:
         return self.tape.attend(self._value(projected), logits, **self.node.settings)
 
     def pool(self, x: Var) -> Value:
-        self.pools[self.node.output] = self.node.settings["largest"]
+        self.pools[self.node.output] = op.POOLINGS.index(self.node.settings["by"])
         return self._value(x)
 
     def concatenate(self, *parts: Var) -> Value:

@@ -44,12 +44,15 @@ from jaxtag._ops.cpu.tiles import COLUMNS, ROWS
     SUM_EDGES,
     ATTEND,
     ATTEND_BACKWARD,
-    # These write to the results, and to no buffer.
+    # These write to the results.
     STORE,
     POOL,
     ADD_PRODUCTS,
     ADD_SUMS,
-) = range(27)
+    RESCALE_BACKWARD,
+) = range(28)
+POOLINGS = ("sum", "maximum", "squares")
+SUM, MAXIMUM, SQUARES = range(len(POOLINGS))
 FIRST_ARRAY, FIRST_RESULT = 5, 1
 # The table of buffers has these columns. Its row 0 is an empty buffer, and stands for none.
 OF_PAIRS, OFFSET, WIDTH, ROWS_EACH = range(4)
@@ -95,9 +98,10 @@ def _transfer(
     operation: int,
     y: Buffer,
     a: Buffer,
+    b: Buffer,
     frame: Address,
     number: int,
-    largest: bool,
+    pooling: int,
     jet: int,
     slots: Slots,
 ) -> None:
@@ -106,12 +110,14 @@ def _transfer(
     array = _of_jet(operand(frame, number) if reads else result(frame, number), jet)
     if operation in (LOAD, STORE):
         buffers.exchange(y if reads else a, array, slots, operand(frame, 0)[1][1], reads)
+    elif operation == UNPOOL and pooling == MAXIMUM:
+        rows.unpool_maximum(y, array, a)
     elif operation == UNPOOL:
-        rows.unpool(y, array, a)
-    elif largest:
+        rows.unpool_sum(y, array, a, b)
+    elif pooling == MAXIMUM:
         rows.largest_row(array, a)
     else:
-        rows.add_rows(array, np.int64(0), a)
+        rows.add_rows(array, np.int64(0), a, pooling == SQUARES)
 
 
 @borrowing
@@ -143,7 +149,7 @@ def _run(
         elif operation == ADD_SUMS and a.of_pairs:
             pairs.add_planes(sums[m:], a)
         elif operation == ADD_SUMS:
-            rows.add_rows(sums, m, a)
+            rows.add_rows(sums, m, a, flag)
         elif operation == AFFINE:
             buffers.affine(y, a, b, numbers[index, 6], numbers[index, 7])
         elif operation == MULTIPLY:
@@ -155,7 +161,9 @@ def _run(
         elif operation == PLACE:
             buffers.place(y, a, b, m)
         elif operation == RESCALE:
-            rows.rescale(y, a, weights, m, n)
+            rows.rescale(y, a, weights, m, n, flag)
+        elif operation == RESCALE_BACKWARD:
+            rows.rescale_backward(y, a, b, c, weights[m:], sums[n:])
         elif operation == SCALE_ROWS:
             rows.scale_rows(y, a, b)
         elif operation == ROW_PRODUCTS:
@@ -185,7 +193,7 @@ def _run(
         elif operation == SUM_EDGES:
             edges.sum_own(y, a)
         else:
-            _transfer(operation, y, a, frame, m, flag, jet, slots)
+            _transfer(operation, y, a, b, frame, m, n, jet, slots)
 
 
 @compiled

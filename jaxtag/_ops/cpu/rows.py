@@ -28,11 +28,12 @@ def add_kernel_gradient(sums: Flat, at: int, x: Buffer, dy: Buffer) -> None:
 
 
 @borrowing
-def add_rows(sums: Flat, at: int, x: Buffer) -> None:
+def add_rows(sums: Flat, at: int, x: Buffer, squares: bool) -> None:
     for column in range(0, x.stride, LANES):
         total = simd.load(sums, at + column)
         for row in range(x.count):
-            total = total + load(x, row * x.stride + column)
+            value = load(x, row * x.stride + column)
+            total = total + (value * value if squares else value)
         simd.store(sums, at + column, total)
 
 
@@ -46,15 +47,21 @@ def largest_row(result: Flat, x: Buffer) -> None:
 
 
 @borrowing
-def unpool(dx: Buffer, gradient: Flat, x: Buffer) -> None:
-    """The gradient of the rows' sum; or with ``x``, of their maximum, which equal rows share."""
+def unpool_sum(dx: Buffer, gradient: Flat, x: Buffer, onto: Buffer) -> None:
+    """The gradient of the rows' sum, or with ``x``, of the sum of their squares; added to any ``onto``."""
+    for start in range(0, dx.count * dx.stride, dx.stride):
+        for column in range(0, dx.stride, LANES):
+            term, at = simd.load(gradient, column), start + column
+            term = (term + term) * load(x, at) if x.width else term
+            store(dx, at, term + load(onto, at) if onto.width else term)
+
+
+@borrowing
+def unpool_maximum(dx: Buffer, gradient: Flat, x: Buffer) -> None:
+    """Equal rows share the gradient."""
     one = simd.splat(np.float32(1))
     for column in range(0, dx.stride, LANES):
         share, end = simd.load(gradient, column), dx.count * dx.stride
-        if not x.width:
-            for at in range(column, end, dx.stride):
-                store(dx, at, share)
-            continue
         top, ties = load(x, column), zeros()
         for at in range(column, end, dx.stride):
             top = simd.maximum(top, load(x, at))
@@ -66,12 +73,35 @@ def unpool(dx: Buffer, gradient: Flat, x: Buffer) -> None:
 
 
 @borrowing
-def rescale(y: Buffer, x: Buffer, weights: Flat, scale: int, bias: int) -> None:
-    for column in range(0, y.stride, LANES):
-        slope = simd.load(weights, scale + column)
-        offset = zeros() if bias < 0 else simd.load(weights, bias + column)
-        for at in range(column, y.count * y.stride, y.stride):
-            store(y, at, load(x, at) * slope + offset)
+def rescale(y: Buffer, x: Buffer, weights: Flat, scale: int, bias: int, relu: bool) -> None:
+    for start in range(0, y.count * y.stride, y.stride):
+        for column in range(0, y.stride, LANES):
+            value = load(x, start + column) * simd.load(weights, scale + column)
+            value = value if bias < 0 else value + simd.load(weights, bias + column)
+            store(y, start + column, simd.zero_where_not_positive(value, value) if relu else value)
+
+
+@borrowing
+def rescale_backward(
+    dx: Buffer, dy: Buffer, x: Buffer, gate: Buffer, scale: Flat, sums: Flat
+) -> None:
+    """``gate`` is the result of any ReLU. The gradients of the scale and then of the bias add to ``sums``."""
+    for column in range(0, dx.stride, LANES):
+        slope, of_scale, of_bias = (
+            simd.load(scale, column),
+            simd.load(sums, column),
+            simd.load(sums, dx.stride + column),
+        )
+        for at in range(column, dx.count * dx.stride, dx.stride):
+            term = (
+                simd.zero_where_not_positive(load(dy, at), load(gate, at))
+                if gate.width
+                else load(dy, at)
+            )
+            of_scale, of_bias = of_scale + term * load(x, at), of_bias + term
+            store(dx, at, term * slope)
+        simd.store(sums, column, of_scale)
+        simd.store(sums, dx.stride + column, of_bias)
 
 
 @borrowing

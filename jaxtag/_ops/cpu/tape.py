@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from itertools import accumulate
 
 import jax
@@ -11,7 +12,7 @@ from jax.extend.core import Var
 
 from jaxtag._ops.cpu import interpreter as op
 from jaxtag._ops.cpu.products import FEW_ROWS
-from jaxtag._ops.cpu.program import NONE, Program, Value
+from jaxtag._ops.cpu.program import NONE, Program, Value, padded
 from jaxtag._ops.cpu.simd import LANES
 from jaxtag._ops.cpu.tiles import COLUMNS, ROWS
 from jaxtag._ops.fusion import PAIRS_OR_EDGES
@@ -22,6 +23,10 @@ Backward = Callable[[Value], None]
 
 def _up(size: int, multiple: int) -> int:
     return size + -size % multiple
+
+
+def _stretch_of_sums(start: int, size: int, results: list[Array]) -> Array:
+    return results[0][start : start + size]
 
 
 class Tape:
@@ -143,14 +148,26 @@ class Tape:
         y = self.emit(op.DENSE, like, [x], [*self._weights(kernel, bias), relu])
         return self._record(y, backward, x, kernel, bias)
 
-    def rescale(self, x: Value, scale: Var, bias: Var | None) -> Value:
+    def rescale(self, x: Value, scale: Var, bias: Var | None, relu: bool) -> Value:
         def backward(dy: Value) -> None:
-            self._vector_gradient(bias, dy)
-            self._vector_gradient(scale, self.emit(op.MULTIPLY, x, [dy, x]))
-            self._pass_back(x, op.RESCALE, [dy], [places[0], -1])
+            stride = _up(x.width, LANES)
+            sums = self.program.place_of_sums(2 * stride)
+            self._pass_back(x, op.RESCALE_BACKWARD, [dy, x, y if relu else NONE], [places[0], sums])
+            for vector, start in (scale, sums), (bias, sums + stride):
+                if vector in self.varied:
+                    self._readers.append((vector, partial(_stretch_of_sums, start, x.width)))
 
         places = self._weights(scale, bias)
-        return self._record(self.emit(op.RESCALE, x, [x], places), backward, x, scale, bias)
+        y = self.emit(op.RESCALE, x, [x], [*places, relu])
+        return self._record(y, backward, x, scale, bias)
+
+    def unpool(self, x: Value, gradient: Array, pooling: int) -> None:
+        numbers = [self.program.number_of_array(padded(gradient, LANES)), pooling]
+        if pooling == op.MAXIMUM:
+            self._pass_back(x, op.UNPOOL, [x], numbers)
+        else:
+            inputs = [x if pooling == op.SQUARES else NONE, self._gradients.get(x, NONE)]
+            self._gradients[x] = self.emit(op.UNPOOL, x, inputs, numbers)
 
     def normalise(self, x: Value, centred: bool, epsilon: float) -> Value:
         if centred or x.width % LANES:
