@@ -33,18 +33,19 @@ def flow_jets(count: int, distinct: bool = False) -> "jaxtag.Labelled":
 def jets_of_50(count: int, distinct: bool = False) -> "jaxtag.Labelled":
     """The fat jets, split into 5 constituents for every 3 towers. For timing only."""
     towers, labels = fat_jets(count, distinct)
-    return jaxtag.Labelled(_split(towers, np.count_nonzero(towers.pt, axis=1) * 5 // 3), labels)
+    sizes, width = np.count_nonzero(towers.pt, axis=1) * 5 // 3, towers.pt.shape[1] * 5 // 3
+    return jaxtag.Labelled(_split(towers, sizes, width), labels)
 
 
 def particle_jets(count: int) -> "jaxtag.Jets":
     """The fat jets, split into 100 to 200 constituents. For timing only."""
     sizes = np.random.default_rng(0).integers(100, 201, 1200)
-    return _split(fat_jets(1200).jets, sizes)[np.arange(count) % 1200]
+    return _split(fat_jets(1200).jets, sizes, 200)[np.arange(count) % 1200]
 
 
-def _split(towers: "jaxtag.Jets", sizes: np.ndarray) -> "jaxtag.Jets":
+def _split(towers: "jaxtag.Jets", sizes: np.ndarray, width: int) -> "jaxtag.Jets":
     """Each constituent takes a random share of a tower, at a random place near it."""
-    filled, slots = (towers.pt > 0).sum(axis=1, keepdims=True), np.arange(sizes.max())
+    filled, slots = (towers.pt > 0).sum(axis=1, keepdims=True), np.arange(width)
     real, rng = slots < sizes[:, None], np.random.default_rng(0)
     tower, share = slots % filled, rng.exponential(size=real.shape) * real
     shares = np.array([np.bincount(*row, len(slots)) for row in zip(tower, share, strict=True)])
@@ -52,7 +53,7 @@ def _split(towers: "jaxtag.Jets", sizes: np.ndarray) -> "jaxtag.Jets":
         np.take_along_axis(np.asarray(x), tower, axis=1)
         for x in (towers.pt, towers.eta, towers.phi, shares)
     )
-    spread = rng.normal(0, 0.03, (2, *real.shape))
+    spread = np.moveaxis(np.random.default_rng(1).normal(0, 0.03, (*real.shape, 2)), 2, 0)
     columns = np.array([pt * share / total, eta + spread[0], phi + spread[1]], np.float32) * real
     return jaxtag.Jets.from_pt_eta_phi(
         *np.take_along_axis(columns, np.argsort(-columns[:1], axis=2), axis=2)

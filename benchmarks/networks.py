@@ -98,6 +98,7 @@ def _our_fit(job: Job) -> Work:
             job.tagger.fit(
                 *splits,
                 recipe=job.recipe(),
+                balance=False,
                 callback=lambda x: (losses.put(x.train_loss), turns.get()),
             )
         finally:
@@ -224,6 +225,7 @@ def network_cases(
     compiled: bool = True,
     batch_sizes: tuple[int, ...] = (128, 1000),
     loss_tolerance: float = 1e-3,
+    scored_jets: int = 0,
 ) -> Iterator[Case]:
     peers = partial(torch_peers, compiled=compiled)
     # The mean loss of the first epoch checks the outputs and the optimiser, where the starting weights are shared.
@@ -242,7 +244,11 @@ def network_cases(
             else None,
         )
     jobs = [work._replace(batch_size=size) for size in batch_sizes]
-    ours = Contender("jaxtag", partial(_our_scoring, jobs[0]))
+    ours = Contender(
+        "jaxtag",
+        partial(_our_scoring, work._replace(jets=scored_jets or work.jets)),
+        items=scored_jets,
+    )
     yield Case(
         f"{name} scoring",
         work.jets,

@@ -1,6 +1,7 @@
 """Networks unlike the built-in ones, written as a user would write them."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -11,6 +12,8 @@ from benchmarks.harness import Case
 from benchmarks.inputs import fat_jets, jets_of_50
 from benchmarks.networks import Job, network_cases
 from jaxtag import layers
+
+SCORED_JETS = 30_000  # enough that several widths of size groups are compiled
 
 
 class MessagePassing(nn.Module):
@@ -81,14 +84,18 @@ def cases() -> Iterator[Case]:
     inputs = jaxtag.inputs.SetInputs(types=False)
     for size, sample in (30, fat_jets), (50, jets_of_50):
 
-        def job(model: nn.Module, **settings: bool) -> Job:
-            return Job(jaxtag.Tagger(inputs, model), 2048, 128, sample=sample, **settings)  # type: ignore[arg-type]  # noqa: B023
+        def job(model: nn.Module, jets: int, sample: Any = sample, **settings: Any) -> Job:
+            return Job(jaxtag.Tagger(inputs, model), jets, 128, sample=sample, **settings)
 
         jobs = {
-            "Message passing": job(MessagePassing()),
-            "ParticleNet-Lite": job(ParticleNet()),
-            "Plain Flax attention": job(PlainAttention(), through_fit=True),
-            "Transformer without lowerings": job(jaxtag.models.Transformer(), lowerings=False),
+            "Message passing": job(MessagePassing(), 4096),
+            "ParticleNet-Lite": job(ParticleNet(), 8192),
+            "Plain Flax attention": job(PlainAttention(), 4096, through_fit=True),
+            "Transformer without lowerings": job(
+                jaxtag.models.Transformer(), 2048, lowerings=False
+            ),
         }
         for name, x in jobs.items():
-            yield from network_cases(f"{name}, jets of {size},", x, batch_sizes=(128,))
+            yield from network_cases(
+                f"{name}, jets of {size},", x, batch_sizes=(128,), scored_jets=SCORED_JETS
+            )

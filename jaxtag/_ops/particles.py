@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float
 
@@ -68,13 +69,9 @@ def dense(
 def pair_dense(
     mask: Mask, x: Float[Array, "jets slots slots inputs"], kernel: Kernel, bias: Bias | None
 ) -> Float[Array, "jets slots slots outputs"]:
-    x, (inputs, outputs) = real_only(_real_pairs(mask), x), kernel.shape
-    # A plain product with so few features would fill vectors badly, and its gradient would transpose all pairs.
-    if inputs <= FEW_FEATURES:
+    x, inputs = real_only(_real_pairs(mask), x), len(kernel)
+    if inputs <= FEW_FEATURES:  # a product's gradient would transpose all the outputs
         y = reduce(jnp.add, (x[..., i : i + 1] * _by_feature(kernel[i], x) for i in range(inputs)))
-    elif outputs <= 2 * FEW_FEATURES:
-        y = jnp.einsum("jfg,jikf->jgik", jnp.broadcast_to(kernel, (x.shape[0], inputs, outputs)), x)
-        y = jnp.moveaxis(y, 1, 3)
     else:
         y = x @ kernel
     return _with_bias(_real_pairs(mask), y, bias)
@@ -110,9 +107,13 @@ def pair_features(
     sinh = of_difference(jnp.sinh(eta / 2), jnp.cosh(eta / 2))
     sin = of_difference(jnp.sin(phi / 2), jnp.cos(phi / 2))
     distance = jnp.log(4 * (sinh**2 + sin**2) + LEAST_DISTANCE_SQUARED) / 2
-    first, second = log_pt[:, :, None], log_pt[:, None]
-    kt, mass = distance + jnp.minimum(first, second), distance + (first + second) / 2
-    return real_only(_real_pairs(mask), jnp.stack([distance, kt, mass], axis=-1))
+    first, second = log_pt[:, :, None, None], log_pt[:, None, :, None]
+    # Stacking the three would make XLA take each logarithm three times, and without vectors.
+    _, is_kt, is_mass = np.eye(3, dtype=log_pt.dtype)[:, None, None, None]
+    features = (
+        distance[..., None] + is_kt * jnp.minimum(first, second) + is_mass * (first + second) / 2
+    )
+    return real_only(_real_pairs(mask), features)
 
 
 @fusible
