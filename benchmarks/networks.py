@@ -17,7 +17,8 @@ from jaxtag.inputs import ImageInputs, ParticleImageInputs, SequenceInputs, SetI
 from jaxtag.layers import fused
 from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer, variables
 from jaxtag.training import Recipe
-from jaxtag.training.epoch import Examples, Learner, State, initial_state, train_on
+from jaxtag.training.epoch import initial_state, train_on
+from jaxtag.training.learner import Examples, Learner, State
 from jaxtag.training.loop import widths_for
 from jaxtag.training.network import Network
 from jaxtag.training.prediction import predict, probabilities

@@ -8,8 +8,10 @@ import jax
 import numpy as np
 import pytest
 
-import jaxtag
+import jaxtag  # which loads none of its modules yet
+from tests import shapes
 
+shapes.install()
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests run side by side, and idle OpenMP threads spin
 DATA = Path(__file__).parent / "data"
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -121,14 +123,14 @@ def with_random_weights(rng):
     """Random values everywhere, so that a bias or a running average in the wrong place shows."""
 
     def filled(tagger, jets):
-        shapes = jax.eval_shape(tagger.model.init, jax.random.key(0), tagger.inputs(jets[:2]))
+        like = jax.eval_shape(tagger.model.init, jax.random.key(0), tagger.inputs(jets[:2]))
         weights = jax.tree.map(
             lambda x: rng.normal(0, 1.5 / np.sqrt(np.prod(x.shape[:-1]) + 9), x.shape).astype("f4"),
-            shapes["params"],
+            like["params"],
         )
-        if "batch_stats" in shapes:
+        if "batch_stats" in like:
             weights["batch_stats"] = jax.tree.map(
-                lambda x: rng.uniform(0.02, 0.3, x.shape).astype("f4"), shapes["batch_stats"]
+                lambda x: rng.uniform(0.02, 0.3, x.shape).astype("f4"), like["batch_stats"]
             )
         return replace(tagger, weights=weights)
 

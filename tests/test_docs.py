@@ -1,7 +1,13 @@
 import re
+import shlex
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
+
+from docs import build_api
+from jaxtag.cli import main
 
 ROOT = Path(__file__).parents[1]
 
@@ -16,7 +22,29 @@ def test_the_examples_run_and_their_assertions_hold(page, monkeypatch):
     exec(compile(code, page, "exec"), {})
 
 
+@pytest.mark.slow
+def test_the_page_on_extending_runs_from_top_to_bottom(data_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    shutil.copy(data_folder / "pf_jets.npz", tmp_path)
+    page, names = (ROOT / "docs" / "extending.md").read_text(), {}
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", page, re.DOTALL):
+        if file := re.match(r"# (\w+\.py)\n", code):
+            Path(file[1]).write_text(code)
+        elif language == "python":
+            exec(code, names)
+        else:
+            for command in code.replace("\\\n", "").splitlines():
+                assert main(shlex.split(command)[1:]) == 0
+
+
+def test_the_api_reference_is_current_and_complete():
+    assert not list(build_api.gaps())
+    written = {path.name: path.read_text(encoding="utf-8") for path in build_api.FOLDER.iterdir()}
+    assert written == build_api.pages(), "run python -m docs.build_api"
+
+
 def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", ROOT / "data" / "README.md", *ROOT.glob("docs/*.md")):
+    for page in (ROOT / "README.md", ROOT / "data" / "README.md", *ROOT.glob("docs/**/*.md")):
         for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"

@@ -16,8 +16,7 @@ import jaxtag
 from experiments.cwola.presets import MODELS, Preset, choose_preset
 from experiments.options import add_seeds_section, make_parser, open_run
 from jaxtag.scripting import add_negative_weights_argument, name_or_own, print_table, run_command
-from jaxtag.simulation import PtWindow, QuarkGluonSample
-from jaxtag.simulation.quark_gluon_samples import TRIMS
+from jaxtag.simulation import QUARK_GLUON_BINS, PtWindow, QuarkGluonSample
 
 
 def run_bin(
@@ -72,7 +71,10 @@ def run_bin(
 
 def run_experiment(options: argparse.Namespace) -> None:
     every_bin = options.pt.strip().lower() == "all"
-    windows, files = list(TRIMS) if every_bin else [PtWindow.parse(options.pt)], dict(options.lhe)
+    windows, files = (
+        list(QUARK_GLUON_BINS) if every_bin else [PtWindow.parse(options.pt)],
+        dict(options.lhe),
+    )
     if every_bin and files:
         raise jaxtag.JaxtagError("a Les Houches file is for one bin of pT: name it with --pt")
     bins = {
@@ -127,7 +129,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = make_parser(
         "cwola",
         __doc__,
-        pt_help=f"the partons' pT in GeV: {', '.join(map(str, TRIMS))}, or all",
+        pt_help=f"the partons' pT in GeV: {', '.join(map(str, QUARK_GLUON_BINS))}, or all",
         jets_help="training jets of each mixture, with the other sizes in proportion",
     )
     parser.add_argument(

@@ -15,8 +15,7 @@ from experiments.options import (
     size_factor,
 )
 from jaxtag.scripting import chosen_recipe
-from jaxtag.simulation import PtWindow
-from jaxtag.simulation.quark_gluon_samples import RADIUS
+from jaxtag.simulation import QUARK_GLUON_RADIUS, PtWindow
 from jaxtag.taggers import MODERN_MODELS
 
 # The quark-like and the gluon-like sample of each row of the paper's table 1.
@@ -90,7 +89,7 @@ def _sizes(
 
 def _bdt() -> jaxtag.Tagger:
     return jaxtag.Tagger(
-        jaxtag.inputs.FeatureInputs(jaxtag.inputs.features.QUARK_GLUON, RADIUS),
+        jaxtag.inputs.FeatureInputs(jaxtag.inputs.features.QUARK_GLUON, QUARK_GLUON_RADIUS),
         jaxtag.bdt.XGBoost(),
     )
 
@@ -124,7 +123,7 @@ def _faster(
     inputs, models = jaxtag.inputs, jaxtag.models
     adam = jaxtag.training.Recipe(algorithm="adam", learning_rate=0.003, weight_decay=0.05)
     sequences = inputs.SequenceInputs(
-        logarithmic=True, mirror=True, mirror_phi=True, angle_scale=RADIUS / 4
+        logarithmic=True, mirror=True, mirror_phi=True, angle_scale=QUARK_GLUON_RADIUS / 4
     )
     return Preset(
         name,
@@ -160,7 +159,7 @@ def choose_preset(options: argparse.Namespace, window: PtWindow) -> Preset:
         pair: {split: max(round(n * factor), FEWEST_JETS) for split, n in splits.items()}
         for pair, splits in preset.jets.items()
     }
-    typical = jaxtag.taggers.Typical(window.low, RADIUS, types=True)
+    typical = jaxtag.taggers.Typical(window.low, QUARK_GLUON_RADIUS, types=True)
     wanted = options.models or [*preset.taggers, *["transformer"] * (preset.name == "standard")]
     require_distinct_names(wanted, MODELS)
     taggers, recipes = {}, {}

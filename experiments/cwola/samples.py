@@ -13,7 +13,7 @@ from jaxtag.evaluation.style import panels
 from jaxtag.inputs.features import QUARK_GLUON
 from jaxtag.metrics import Estimate, effective_count, mean_of
 from jaxtag.mixtures import jet_kinematics, kinematic_difference
-from jaxtag.simulation.quark_gluon_samples import RADIUS
+from jaxtag.simulation import QUARK_GLUON_RADIUS
 
 PURE = (*PAIRS["zjet"], *PAIRS["dijet"])
 TREATMENTS = {"weak": "As simulated", "weak_central": "|η| < 1", "weak_balanced": "Balanced"}
@@ -67,7 +67,7 @@ def features_section(run: Run) -> Section:
     tables = {process: run.tables[process, "test"] for process in PURE}
     weights = {process: table.columns["weight"] for process, table in tables.items()}
     values = {
-        process: jaxtag.substructure.features(x.to_jets(), QUARK_GLUON, radius=RADIUS)
+        process: jaxtag.substructure.features(x.to_jets(), QUARK_GLUON, radius=QUARK_GLUON_RADIUS)
         for process, x in tables.items()
     }
     means = {

@@ -92,6 +92,11 @@ def run_experiment(options: argparse.Namespace) -> None:
     repeats |= {model: run.train_modern(model, seeds=options.seeds) for model in added}
     repeats |= {name: run.train_modern(x, name, seeds=options.seeds) for name, x in own.items()}
     added += own
+    for path in sorted(folder.path.glob("*.tagger")):
+        if path.stem not in repeats:
+            print(
+                f"{path.stem} needs your code, so it is only in new figures if --models names it again"
+            )
     run.modern = {model: repeats[model][0] for model in added}
 
     results = folder.section("performance", partial(performance_section, run), added)

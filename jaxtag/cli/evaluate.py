@@ -66,9 +66,8 @@ def run(options: argparse.Namespace) -> None:
                 DomainCheck(tagger.domain, any_jets=options.any_jets)(chunk.jets)
 
     make_writable_folder(output.parent)
-    data = load_labelled(
-        reader, folder=output.parent, classes=classes if len(classes) > 2 else None
-    )
+    by_name = len(classes) > 2 or set(reader.classes) == set(classes)
+    data = load_labelled(reader, folder=output.parent, classes=classes if by_name else None)
     with progress_bar("Scoring") as report:
         metrics = evaluate(
             taggers,

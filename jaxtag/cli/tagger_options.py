@@ -75,7 +75,7 @@ class TaggerChoice:
             self.start = load_tagger(options.start_from, models, inputs, features)
             self.model, self.inputs = self.start.model, self.start.inputs
             self.name = nearest_name(self.model) or type(self.model).__name__
-            self._require_same_tagger()
+            self._require_same_tagger(self.start)
         else:
             self.model, self.inputs = (
                 build_named(options.model or "convnet"),
@@ -103,11 +103,20 @@ class TaggerChoice:
         """All that name extra columns to read."""
         return [self.options, *filter(None, [self._own_inputs()])]
 
-    def _require_same_tagger(self) -> None:
+    def _require_same_tagger(self, start: "jaxtag.Tagger") -> None:
+        from jaxtag.taggers.file import has_own_code
+
         options = self.options
-        if options.model in NAMED and type(NAMED[options.model].model()) is not type(self.model):
+        is_built_in = not has_own_code(start)
+        other_name = options.model in NAMED and options.model != self.name
+        if other_name or (is_built_in and options.model and options.model not in NAMED):
             raise JaxtagError(
                 f"{options.start_from} is a {self.name}, and cannot start a {options.model}"
+            )
+        new_features = set(self.features) - set(getattr(self.inputs, "names", ()))
+        if new_features or options.inputs in NAMED or (is_built_in and options.inputs):
+            raise JaxtagError(
+                f"{options.start_from} keeps its inputs, so it cannot take other --inputs or --features"
             )
         for kind in ("particle_inputs", "jet_inputs"):
             if set(getattr(options, kind)) - set(getattr(self.inputs, kind)):

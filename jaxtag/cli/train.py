@@ -93,7 +93,9 @@ def _load(options: argparse.Namespace, reader: "Reader", folder: Path) -> list["
     classes = train.class_names()
     return [
         train,
-        load_labelled(held_out, folder=folder, classes=classes if len(classes) > 2 else None),
+        load_labelled(
+            held_out, folder=folder, classes=classes if reader.classes or len(classes) > 2 else None
+        ),
     ]
 
 

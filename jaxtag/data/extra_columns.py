@@ -28,14 +28,13 @@ def find_extras(
 ) -> Extras:
     """Those that the options name, and with ``all_columns`` any other that the file's first jets show to be usable."""
     offered = [*source.per_constituent, *source.per_jet]
-    if unknown := set(options.ignore) - {*IGNORABLE, *offered}:
+    if unknown := {x for x in options.ignore if x not in IGNORABLE and not _matches(x, offered)}:
         raise JaxtagError(
             f"cannot ignore {', '.join(sorted(unknown))}: choose from {', '.join(IGNORABLE)}, or its other columns"
         )
     extras = Extras(
         {x: _look_up(x, source.per_constituent, "constituent") for x in options.particle_inputs},
-        # A column of shape (jets, 1) looks like one per constituent.
-        {x: _look_up(x, offered, "jet", source.per_jet) for x in options.jet_inputs},
+        {x: _look_up(x, source.per_jet, "jet", source.per_constituent) for x in options.jet_inputs},
     )
     labels = [layout.per_jet.get("label"), *layout.one_hot]
     if truth := [name for name in extras.names() if name in labels]:
@@ -57,15 +56,23 @@ def find_extras(
     return extras
 
 
-def _look_up(
-    name: str, offered: Sequence[str], unit: str, listed: Sequence[str] | None = None
-) -> str:
-    for spelling in (name, name.replace("/", "."), f"part_{name}", f"part.{name}", f"jet_{name}"):
-        if found := [x for x in offered if spelling in (x, x.replace("/", "."))]:
-            return found[0]
+def _matches(name: str, offered: Sequence[str]) -> list[str]:
+    """The columns that a name can mean, the likeliest first. Letter case and a usual prefix do not matter."""
+    spellings = [
+        f"{prefix}{name}".replace("/", ".").casefold() for prefix in ("", "part_", "part.", "jet_")
+    ]
+    found = [
+        x for spelling in spellings for x in offered if x.replace("/", ".").casefold() == spelling
+    ]
+    return sorted(found, key=lambda x: x != name)
+
+
+def _look_up(name: str, offered: Sequence[str], unit: str, others: Sequence[str] = ()) -> str:
+    """It tries the ``others`` last. A jet's column of shape (jets, 1) looks like one per constituent."""
+    if found := _matches(name, offered) or _matches(name, others):
+        return found[0]
     raise JaxtagError(
-        f"it has no column {name!r} with a value for each {unit}; "
-        f"it has {some_of(offered if listed is None else listed)}"
+        f"it has no column {name!r} with a value for each {unit}; it has {some_of(offered)}"
     )
 
 
@@ -74,7 +81,7 @@ def _is_left_out(name: str, options: ReadOptions) -> bool:
     plain = PREFIX.sub("", name)
     repeats = [x for x in PER_CONSTITUENT if x not in (*STANDARD, "charge")]
     return (
-        name in options.ignore
+        any(_matches(x, [name]) for x in options.ignore)
         or any(find_column(x, [plain]) for x in (*options.ignore, *repeats))
         or ("label" in options.ignore and bool(ONE_HOT.match(name)))
     )

@@ -129,8 +129,22 @@ def _load(
             raise JaxtagError(
                 f"{files}: the weights of one class do not have a positive sum; --ignore weight leaves them out"
             )
+    if not wanted:
+        return splits
     with concerning(files):
-        return [split.numbered_as(wanted) for split in splits] if wanted else splits
+        splits = [split.numbered_as(wanted) for split in splits]
+    if not set(names) <= set(wanted):
+        meanings = (
+            f"{name} means {wanted[x]}"
+            for name, x in zip(names, _numbers(names, wanted), strict=True)
+        )
+        print(f"{files}: taking the labels in the tagger's order, so {', '.join(meanings)}")
+    return splits
+
+
+def _numbers(names: Sequence[str], wanted: Sequence[str]) -> Int[np.ndarray, " classes"]:
+    """The tagger's label for each of these classes."""
+    return Labelled(names, np.arange(len(names)), classes=names).numbered_as(wanted).labels
 
 
 def _class_order(

@@ -102,10 +102,10 @@ def evaluate(
     performance.text.extend(remarks)
 
     # Only now that nothing can fail for the jets' sake is the folder made.
-    settings = {
+    settings: dict[str, Any] = {
         "taggers": [[name, x.describe()] for name, x in taggers.items()],
         "jets": [zlib.crc32(np.ascontiguousarray(x).data) for x in table.values()],
-    }
+    } | ({"background": classes[against]} if len(classes) > 2 else {})
     run = RunFolder(folder, settings)
     for name in taggers:
         table |= first.score_columns(table.pop(name), name)

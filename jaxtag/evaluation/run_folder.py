@@ -20,6 +20,7 @@ from jaxtag._utils.writing import PARTIAL_SUFFIX, make_writable_folder, write_at
 from jaxtag.devices import describe_device
 from jaxtag.evaluation.section import Section
 from jaxtag.taggers import Tagger
+from jaxtag.taggers.file import SET_BY_TRAINING
 from jaxtag.training import discard_finished
 
 CONFIG = "config.json"
@@ -113,7 +114,12 @@ class RunFolder:
         if like:
             observables = list(filter(callable, getattr(like.inputs, "names", ())))
             own = {"model": like.model, "inputs": like.inputs, "observables": observables}
-        return [Tagger.load(path, **own) for path in paths.values()]
+        loaded = [Tagger.load(path, **own) for path in paths.values()]
+        if like and not _agrees(_chosen_settings(loaded[0]), _chosen_settings(like)):
+            raise JaxtagError(
+                f"{self.path} holds a {name} with other settings: choose another folder with --out"
+            )
+        return loaded
 
     def has_section(self, name: str) -> bool:
         """Return whether the folder holds a section of this ``name``, whether or not it is up to date."""
@@ -205,6 +211,14 @@ class RunFolder:
         )
         write_atomically(self.path / "report.html", page.encode())
         return self.path / "report.html"
+
+
+def _chosen_settings(tagger: Tagger) -> dict[str, Any]:
+    parts = tagger.describe()
+    return {
+        role: {name: x for name, x in parts[role]["settings"].items() if name not in learned}
+        for role, learned in SET_BY_TRAINING.items()
+    }
 
 
 def _agrees(stored: Any, wanted: Any) -> bool:

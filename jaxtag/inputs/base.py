@@ -32,14 +32,24 @@ class Inputs:
     Attributes:
         particle_inputs: The names of the extra columns per particle that it reads.
         jet_inputs: Those of the columns per jet.
+        needs_types: Whether it reads ``pid``. For your own inputs, training finds out all three.
         length: A fixed number of slots, past which the softest constituents are left out. None keeps all.
         scales: How `standardised` changes each extra column. Training learns them.
     """
 
     particle_inputs: Sequence[str] = ()
     jet_inputs: Sequence[str] = ()
+    needs_types: bool = False
     length: int | None = None
     scales: Sequence[Sequence[float]] = ()
+
+    def __init_subclass__(cls) -> None:
+        is_in_stages = cls.encode is not Inputs.encode or cls.expand is not Inputs.expand
+        if "__call__" in vars(cls) and is_in_stages:
+            raise JaxtagError(
+                f"{cls.__name__} has encode or expand, so training would not use its __call__. Override expand; "
+                "or subclass Inputs itself, and call other inputs in your __call__, as in SetInputs()(jets)"
+            )
 
     def __call__(self, jets: Jets) -> Any:
         """Return the model's input for a batch of ``jets``. It works inside ``jit``, ``vmap`` and ``grad``."""
@@ -56,6 +66,12 @@ class Inputs:
             Arrays with a row for each jet, which training keeps on the device. By default, the jets in order.
         """
         self.require_columns(jets)
+        jets = replace(  # so that other jets than the training jets give the same form
+            jets,
+            pid=jets.pid if self.needs_types else None,
+            particle_inputs={name: jets.particle_inputs[name] for name in self.particle_inputs},
+            jet_inputs={name: jets.jet_inputs[name] for name in self.jet_inputs},
+        )
         if is_traced(jets):
             return compact(jets.zero_padded(), self.length)
         real = np.asarray(jets.pt) != 0
@@ -81,11 +97,6 @@ class Inputs:
         if type(self).encode is Inputs.encode:
             raise JaxtagError(f"{type(self).__name__} needs a method __call__(self, jets)")
         return encoded
-
-    @property
-    def needs_types(self) -> bool:
-        """Whether jets must have ``pid``."""
-        return False
 
     @property
     def uses_tower_grid(self) -> bool:

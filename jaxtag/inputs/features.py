@@ -46,8 +46,12 @@ class FeatureInputs(BuiltInInputs):
         _, per_jet = self.standardised(jets)
         table = features(jets, self.names, radius=self.radius)
         xp: Any = jnp if is_traced(jets) else np
-        return xp.stack([table[name_of(x)] for x in self.names] + per_jet, axis=1, dtype=np.float32)
+        columns = xp.stack(
+            [table[name_of(x)] for x in self.names] + per_jet, axis=1, dtype=np.float32
+        )
+        is_empty = ~(jets.pt != 0).any(axis=1, keepdims=True)
+        return xp.where(is_empty & xp.isnan(columns), 0, columns)
 
     @property
-    def needs_types(self) -> bool:
+    def needs_types(self) -> bool:  # type: ignore[override]
         return any(name in NEED_PID for name in self.names)

@@ -73,7 +73,7 @@ class FromParticles(BuiltInInputs):
             raise JaxtagError(f"types must be True, False, 'charge' or 'full', not {self.types!r}")
 
     @property
-    def needs_types(self) -> bool:
+    def needs_types(self) -> bool:  # type: ignore[override]
         return bool(self.types)
 
     @property

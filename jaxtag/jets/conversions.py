@@ -47,7 +47,7 @@ def as_arrays(columns: dict[str, Any], xp: Any, dtype: Any) -> dict[str, Any]:
 
 
 def extra_columns(columns: Mapping[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
-    """The columns as arrays of this shape. Floats become float32, and a masked value NaN."""
+    """The columns as float32 arrays of this shape, so that ``grad`` takes them. A masked value becomes NaN."""
     arrays = {}
     for name, values in columns.items():
         if np.ma.isMaskedArray(values):
@@ -60,7 +60,7 @@ def extra_columns(columns: Mapping[str, Any], shape: tuple[int, ...]) -> dict[st
             raise JaxtagError(
                 f"{name} must hold numbers in the shape {shape}, not {values.dtype} in {values.shape}"
             )
-        arrays[name] = values.astype(np.float32, copy=False) if values.dtype.kind == "f" else values
+        arrays[name] = values.astype(np.float32, copy=False)
     return arrays
 
 

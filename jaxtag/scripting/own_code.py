@@ -31,7 +31,15 @@ def import_named(text: str) -> Any:
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     with users_code(f"importing {text}"):
-        return resolve_name(f"{module}:{name}")
+        found = resolve_name(f"{module}:{name}")
+    if (
+        text.strip().rpartition(":")[0].endswith(".py")
+        and Path(sys.modules[module].__file__ or "").parent != folder
+    ):
+        raise JaxtagError(
+            f"{text} leads to {sys.modules[module].__file__}: check its folder, or rename the file"
+        )
+    return found
 
 
 def build_named(text: str) -> Any:

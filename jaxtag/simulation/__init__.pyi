@@ -7,6 +7,8 @@ from .fat_jet_samples import GenerationCuts as GenerationCuts
 from .fat_jet_samples import Layer as Layer
 from .fat_jet_samples import Sample as Sample
 from .fat_jet_samples import highest_forward_pt as highest_forward_pt
+from .quark_gluon_samples import QUARK_GLUON_BINS as QUARK_GLUON_BINS
+from .quark_gluon_samples import QUARK_GLUON_RADIUS as QUARK_GLUON_RADIUS
 from .quark_gluon_samples import QuarkGluonSample as QuarkGluonSample
 from .samples import SPLITS as SPLITS
 from .samples import PtWindow as PtWindow

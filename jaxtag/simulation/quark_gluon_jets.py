@@ -9,7 +9,7 @@ from jaxtag.simulation import cms_card
 from jaxtag.simulation.events import Events, Generator, Particles
 from jaxtag.simulation.finder import Groups, axis, azimuth_between, cluster, distance, same_event
 from jaxtag.simulation.particle_flow import Candidates, reconstruct_particles
-from jaxtag.simulation.quark_gluon_samples import PROCESSES, RADIUS, QuarkGluonSample
+from jaxtag.simulation.quark_gluon_samples import PROCESSES, QUARK_GLUON_RADIUS, QuarkGluonSample
 from jaxtag.simulation.shards import Shard
 from jaxtag.simulation.veto import HeavyQuarkVeto
 
@@ -41,7 +41,9 @@ def reconstruct(events: Events, sample: QuarkGluonSample, rng: np.random.Generat
 
     momentum = candidates.momentum()
     whole = Groups(np.arange(len(candidates.pt)), np.bincount(candidates.event))
-    jets, event = cluster(momentum, whole, fastjet.antikt_algorithm, RADIUS, cms_card.MIN_JET_PT)
+    jets, event = cluster(
+        momentum, whole, fastjet.antikt_algorithm, QUARK_GLUON_RADIUS, cms_card.MIN_JET_PT
+    )
     pt, eta, _ = axes = axis(jets.total(momentum))
     pt *= cms_card.jet_energy_scale(pt, eta)
 

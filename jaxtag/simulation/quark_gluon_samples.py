@@ -9,7 +9,7 @@ from jaxtag._utils.files import checksum
 from jaxtag.simulation.samples import BaseSample, PtWindow
 
 COLLISION_ENERGY = 13_000.0
-RADIUS = 0.4
+QUARK_GLUON_RADIUS = 0.4
 LHE_REVISION = 2  # as `samples.REVISION`, for the way in which Les Houches files are read
 
 # The paper drops the softest and hardest 15% of jets. Here each bin has one window for all samples,
@@ -21,6 +21,7 @@ TRIMS = {
     PtWindow(500, 550): (0.821, 1.093),
     PtWindow(1000, 1100): (0.824, 1.076),
 }
+QUARK_GLUON_BINS = tuple(TRIMS)
 
 
 class Process(NamedTuple):
@@ -95,7 +96,7 @@ class QuarkGluonSample(BaseSample):
         return {
             "detector": "CMS particle flow",
             "selection": {
-                "radius": RADIUS,
+                "radius": QUARK_GLUON_RADIUS,
                 "jet_pt": self.jet_window(),
                 "paper_cuts": self.paper_cuts,
             },

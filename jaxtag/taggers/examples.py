@@ -13,7 +13,7 @@ from jaxtag.inputs import Inputs
 from jaxtag.inputs.base import Counts
 from jaxtag.inputs.slots import has_slots, usual_width, with_slots
 from jaxtag.jets import Jets
-from jaxtag.training.epoch import Examples
+from jaxtag.training.learner import Examples
 from jaxtag.training.loop import Stream
 
 FIRST_JETS = 2048  # from which the training loop chooses its size groups

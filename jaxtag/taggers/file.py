@@ -26,7 +26,7 @@ SEEN_JETS = "@seen_jets"  # a tensor beside the weights
 OWN = "own"  # the kind of a part that is the user's code
 SET_BY_TRAINING = {
     "model": ("classes",),
-    "inputs": ("particle_inputs", "jet_inputs", "length", "scales"),
+    "inputs": ("particle_inputs", "jet_inputs", "needs_types", "length", "scales"),
 }
 # These names are written to files, and so are the fields of their classes.
 PARTS: dict[str, Any] = {

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
+from jax.interpreters.partial_eval import dce_jaxpr
 
 from jaxtag import __version__
+from jaxtag._ops.lowering import lowerings
 from jaxtag._utils.errors import BadJetError, JaxtagError, users_code
 from jaxtag._utils.progress import Report
 from jaxtag._utils.settings import name_of_code, settings_of
@@ -19,17 +21,19 @@ from jaxtag.bdt.forest import Rows, fit_forest, forest_logits, forest_loss
 from jaxtag.data.labelled import Labelled
 from jaxtag.data.spool import Spool
 from jaxtag.devices import is_first_process
+from jaxtag.inputs import Inputs
 from jaxtag.inputs.slots import usual_width
+from jaxtag.jets import Jets
 from jaxtag.metrics import mean_auc
 from jaxtag.taggers.examples import examples_of
-from jaxtag.taggers.file import KINDS, has_own_code
+from jaxtag.taggers.file import KINDS
 from jaxtag.taggers.samples import Sample, prepare
 from jaxtag.taggers.seen import SeenJets
 from jaxtag.taggers.typical import spread_over
 from jaxtag.training import loop
 from jaxtag.training.checks import check_network, depends_on_padding
-from jaxtag.training.epoch import Learner
 from jaxtag.training.history import Callback, Epoch
+from jaxtag.training.learner import Learner
 from jaxtag.training.network import Network
 from jaxtag.training.prediction import probabilities
 from jaxtag.training.recipe import Recipe
@@ -220,33 +224,45 @@ def _for_classes(tagger: "Tagger", classes: tuple[str, ...]) -> "Tagger":
 
 def _with_columns(tagger: "Tagger", train: Labelled) -> "Tagger":
     """With the names of any further columns that a user's inputs or observables turn out to read."""
-    if tagger.weights is not None or not has_own_code(tagger):
+    inputs = tagger.inputs
+    observables = list(filter(callable, getattr(inputs, "names", ())))
+    if tagger.weights is not None or (type(inputs) in KINDS and not observables):
         return tagger
-    jets, inputs = spread_over(train.jets, TRIAL_JETS), tagger.inputs
-    offered = {kind: getattr(jets, kind) for kind in ("particle_inputs", "jet_inputs")}
-    while True:
-        known: dict[str, Any] = {
-            kind: {x: own[x] for x in getattr(inputs, kind) if x in own}
-            for kind, own in offered.items()
-        }
-        try:
-            with users_code(f"{name_of_code(inputs)}, which must be written in JAX,"):
-                jax.eval_shape(inputs.expand, inputs.encode(replace(jets, **known)))
-        except BadJetError:  # it is named later, by its place among all the jets
-            pass
-        except JaxtagError as error:
-            if not isinstance(error.__cause__, KeyError):
-                raise
-            name = error.__cause__.args[0]
-            if not (
-                kind := next((x for x in offered if name in offered[x].keys() - known[x]), None)
-            ):
-                raise JaxtagError(
-                    f"{error}. If that is a column of the file, name it with --particle-inputs or --jet-inputs"
-                ) from error
-            inputs = inputs.changed(**{kind: (*getattr(inputs, kind), name)})
-            continue
-        return replace(tagger, inputs=inputs)
+    jets, has_own_encoding = (
+        spread_over(train.jets, TRIAL_JETS),
+        type(inputs).encode is not Inputs.encode,
+    )
+
+    def build(jets: Jets) -> Any:
+        return inputs.expand(inputs.encode(jets) if has_own_encoding else jets)
+
+    try:
+        with lowerings(False), users_code(f"{name_of_code(inputs)}, which must be written in JAX,"):
+            jaxpr = jax.make_jaxpr(build)(jets).jaxpr
+    except JaxtagError as error:
+        if isinstance(error.__cause__, KeyError):
+            error.args = (
+                f"{error}. If that is a column of the file, name it with --particle-inputs or --jet-inputs",
+            )
+        raise
+    is_read = jax.tree.unflatten(
+        jax.tree.structure(jets), dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars))[1]
+    )
+    for kind in ("particle_inputs", "jet_inputs"):
+        found = [
+            x
+            for x, read in getattr(is_read, kind).items()
+            if read and x not in getattr(inputs, kind)
+        ]
+        if found and observables and kind == "jet_inputs":
+            raise JaxtagError(
+                f"an observable reads {found[0]}: name it among the jet_inputs, which also makes it a feature"
+            )
+        inputs = inputs.changed(**{kind: (*getattr(inputs, kind), *found)}) if found else inputs
+    return replace(
+        tagger,
+        inputs=inputs.changed(needs_types=True) if is_read.pid and not observables else inputs,
+    )
 
 
 def _with_scales(tagger: "Tagger", train: Labelled) -> "Tagger":
@@ -284,11 +300,20 @@ def _starting_provenance(tagger: "Tagger") -> dict[str, Any]:
 
 
 def _rows(tagger: "Tagger", data: Labelled) -> Rows:
-    table = np.concatenate(
-        [tagger.inputs.expand(x) for _, x, _ in tagger.encoded_blocks(data.jets)]
-    )
+    blocks = [
+        (tagger.inputs.expand(x), np.any(jets.pt, axis=1))
+        for jets, x, _ in tagger.encoded_blocks(data.jets)
+    ]
+    table, filled = map(np.concatenate, zip(*blocks, strict=True))
     if table.ndim != 2:
         raise JaxtagError(f"a BDT needs inputs of shape (jets, features), not {table.shape}")
+    table = np.where(filled[:, None], table, 0)
+    if len(bad := np.argwhere(~np.isfinite(table))):
+        jet, column = bad[0]
+        name = getattr(tagger.inputs, "columns", range(table.shape[1]))[column]
+        raise BadJetError(
+            int(jet), f"its feature {name} is {table[jet, column]}: give a number there, such as 0"
+        )
     return Rows(table.astype(np.float32), data.class_numbers(), data.loss_weights(), data.events)
 
 

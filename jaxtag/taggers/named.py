@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import jaxtag
 from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.settings import settings_of
 
 DEEPTOP_RADIUS, FAT_RADIUS = 1.5, 0.8
 PT_UNITS_PER_JET = 400  # about 1 GeV for the papers' jets
@@ -137,9 +138,13 @@ def nearest_name(model: Any) -> str | None:
     if isinstance(model, jaxtag.bdt.Booster):
         return "bdt"
     alike = [name for name, own in models.items() if type(own) is type(model)]
-    return next(
-        (x for x in alike if models[x] == model.clone(classes=2)), alike[0] if alike else None
-    )
+    learned = {"classes": None, "jet_inputs": None}
+    same = [
+        name
+        for name in alike
+        if settings_of(models[name]) | learned == settings_of(model) | learned
+    ]
+    return next(iter(same + alike), None)
 
 
 def default_tagger(

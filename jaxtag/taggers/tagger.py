@@ -86,7 +86,7 @@ class Tagger:
         if isinstance(self.model, nn.Module):
             training_flag(self.model)
         model, inputs = (file.KINDS.get(type(part)) for part in (self.model, self.inputs))
-        if model and inputs and inputs not in READS[model]:
+        if model and inputs and inputs not in READS.get(model, [inputs]):
             names = " or ".join(file.PARTS[kind].__name__ for kind in READS[model])
             raise JaxtagError(f"{type(self.model).__name__} needs {names}")
         if isinstance(self.model, PFN) and self.model.energy_flow:
@@ -200,7 +200,10 @@ class Tagger:
 
     def _logits(self, encoded: Any) -> Any:
         if isinstance(self.model, Booster):
-            return forest_logits(self.weights, self.inputs.expand(encoded))
+            table = self.inputs.expand(encoded)
+            xp: Any = jnp if is_traced(table) else np
+            logits = forest_logits(self.weights, table)
+            return xp.where(xp.isnan(table).any(axis=1, keepdims=True), np.nan, logits)
         network = Network(self.model, self.inputs)
         return (
             network.logits(self.weights, encoded)

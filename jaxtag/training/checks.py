@@ -14,8 +14,9 @@ from jaxtag._utils.settings import name_of_code
 from jaxtag.inputs.slots import WIDTH_STEP, has_slots, sizes, with_slots
 from jaxtag.layers.step import Step
 from jaxtag.models.weights import Weights, variables
-from jaxtag.training.epoch import Learner, State
+from jaxtag.training.learner import Learner, State
 from jaxtag.training.network import Network
+from jaxtag.training.size_groups import WIDTHS
 
 TRIAL_JETS = 7  # no layer is likely to have this size
 PADDING_TOLERANCE = 1e-3
@@ -104,10 +105,10 @@ def depends_on_padding(network: Network, encoded: Any) -> bool:
     jets = jax.tree.map(lambda x: x[largest], encoded)
 
     def logits(key: Any, narrow: Any, wide: Any) -> Any:
-        # Fresh biases are 0, which would hide the padding's effect.
+        # Fresh biases are 0, and so are some kernels, which would hide the padding's effect.
         leaves, structure = jax.tree.flatten(network.initial_weights(key, narrow))
         waves = [
-            x + 0.2 * jnp.sin(1 + jnp.arange(x.size).reshape(x.shape)) * (x.ndim == 1)
+            x + 0.2 * jnp.sin(1 + jnp.arange(x.size).reshape(x.shape)) * ((x.ndim == 1) | ~x.any())
             for x in leaves
         ]
         weights = jax.tree.unflatten(
@@ -116,7 +117,7 @@ def depends_on_padding(network: Network, encoded: Any) -> bool:
         return network.logits(weights, narrow), network.logits(weights, wide)
 
     # At first the jets fill all their slots, since even one empty slot can change a maximum.
-    for slots in (min(int(counts[largest].min()), WIDTH_STEP), WIDTH_STEP):
+    for slots in (min(int(counts[largest].min()), WIDTHS[0]), WIDTH_STEP):
         narrow = with_slots(jets, slots)
         try:
             with lowerings(False):

@@ -1,63 +1,31 @@
-"""A pass over jets on the device, as one compiled program: shuffle, and scan over the steps.
+"""A pass over jets on the device: shuffle, and take the steps.
 
 States, keys and losses have a leading axis of seeds.
 """
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial, reduce
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
-from jax.sharding import Mesh
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Float, Int, PRNGKeyArray
+from loky import cpu_count
 
-from jaxtag.inputs.slots import sizes, with_slots
 from jaxtag.layers.step import Step
-from jaxtag.models.weights import Weights, variables, weights_from
-from jaxtag.training.network import Network
+from jaxtag.models.weights import Weights, variables
+from jaxtag.training.learner import Examples, Learner, State, gradient_of
 from jaxtag.training.precision import products_in
-from jaxtag.training.recipe import Recipe
 from jaxtag.training.sharding import axis_of, batches, on_own_rows
 from jaxtag.training.size_groups import jets_per_group
 
-
-class Examples(NamedTuple):
-    """Arrays with one row per jet. Weights have a mean of 1, and None means that all are 1."""
-
-    inputs: Any
-    labels: Any
-    weights: Any = None
-
-
-class Learner(NamedTuple):
-    """All that a training program is compiled for."""
-
-    network: Network
-    recipe: Recipe
-    jets: int
-    mesh: Mesh
-    widths: tuple[int, ...] = ()
-    """The numbers of slots that a batch's size groups may have. Without any, it is not split."""
-
-    @property
-    def steps_per_epoch(self) -> int:
-        return -(-self.jets // self.recipe.batch_size)
-
-    def optimiser(self) -> optax.GradientTransformation:
-        return self.recipe.optimiser(self.steps_per_epoch)
-
-
-class State(NamedTuple):
-    params: Any
-    statistics: dict[str, Any]
-    """Flax's other collections, such as ``batch_stats``."""
-    optimiser: optax.OptState
-
-    def weights(self) -> Weights:
-        return weights_from({"params": self.params, **self.statistics})
+FEWEST_GROUPS_PER_THREAD = 2
 
 
 def side_by_side() -> bool:
@@ -95,84 +63,107 @@ def _overlaid(fresh: Any, given: Any) -> Any:
     return {name: _overlaid(x, given[name]) if name in given else x for name, x in fresh.items()}
 
 
-def batch_gradient(
-    learner: Learner, state: State, batch: Examples, step: Step
-) -> tuple[Float[Array, ""], Any, Any]:
-    """The summed loss of this device's jets, its gradient, and the running averages after them."""
-
-    def summed_loss(params: Any) -> tuple[Array, Any]:
-        logits, statistics = learner.network.training_logits(
-            {"params": params, **state.statistics}, batch.inputs, step, learner.recipe.precision
-        )
-        losses = learner.recipe.losses(logits.astype(jnp.float32), batch.labels)
-        losses = losses if batch.weights is None else losses * batch.weights
-        return jnp.where(step.real, losses, 0).sum(), statistics
-
-    (loss, statistics), gradient = jax.value_and_grad(summed_loss, has_aux=True)(state.params)
-    return loss, gradient, statistics
+def _step(learner: Learner, key: PRNGKeyArray, number: Array, rows: Array, real: Array) -> Step:
+    return Step(rows, real, jax.random.fold_in(key, number), axis_of(learner.mesh))
 
 
-def _grouped_gradient(
-    learner: Learner, state: State, batch: Examples, step: Step
-) -> tuple[Float[Array, ""], Any, Any]:
-    """`batch_gradient` as a sum over groups of similar jets, each cut to the slots that it needs.
-
-    Jets are sorted only within the batch, so the gradient is the same as without groups.
-    """
-    counts, jets = sizes(batch.inputs), len(step.rows)
-    groups = -(-jets // jets_per_group(learner.widths[-1]))
-    spare = -jets % groups  # so many copies of the smallest jet fill up the first group
-    order = jnp.pad(jnp.argsort(counts), (spare, 0), mode="edge").reshape(groups, -1)
-    real = step.real[order] & (jnp.arange(order.size) >= spare).reshape(order.shape)
-
-    def at_width(width: int, own: Int[Array, " size"], real: Array) -> Any:
-        group = batch._replace(inputs=with_slots(batch.inputs, width))
-        group, rows = jax.tree.map(lambda x: x[own], (group, step.rows))
-        return batch_gradient(learner, state, group, step._replace(rows=rows, real=real))[:2]
-
-    def add_group(sums: Any, group: tuple[Array, Array]) -> tuple[Any, None]:
-        narrowest = (counts[group[0][-1]] > jnp.array(learner.widths)).sum()
-        terms = jax.lax.switch(narrowest, [partial(at_width, x) for x in learner.widths], *group)
-        return jax.tree.map(jnp.add, sums, terms), None
-
-    zeros = jnp.float32(0), jax.tree.map(jnp.zeros_like, state.params)
-    (loss, gradient), _ = jax.lax.scan(add_group, zeros, (order, real))
-    return loss, gradient, state.statistics
+def _shuffled(learner: Learner, key: PRNGKeyArray, jets: int) -> tuple[Array, Array]:
+    return batches(learner.mesh, jax.random.permutation(key, jets), learner.batch_size)
 
 
-@partial(jax.jit, static_argnums=0, donate_argnums=1)
+def _updated(learner: Learner, state: State, gradient: Any, statistics: dict[str, Any]) -> State:
+    # Every jet weighs the same, also in a short last batch.
+    gradient = jax.tree.map(lambda x: x / learner.batch_size, gradient)
+    with products_in(learner.recipe.precision):
+        updates, moments = learner.optimiser().update(gradient, state.optimiser, state.params)
+    return State(optax.apply_updates(state.params, updates), statistics, moments)
+
+
 def train_on(
     learner: Learner, states: State, keys: PRNGKeyArray, examples: Examples
 ) -> tuple[State, Float[Array, " seeds"]]:
-    """The states after one pass over the examples, and the sums of their losses."""
-    # Every jet weighs the same, also in a short last batch.
-    size, optimiser = min(learner.recipe.batch_size, learner.jets), learner.optimiser()
-    gradient_of, axis = (
-        _grouped_gradient if learner.widths else batch_gradient,
-        axis_of(learner.mesh),
-    )
+    """The states after one pass over the examples, and the sums of their losses. The old states are used up."""
+    threads = min(cpu_count(), learner.batch_size // (FEWEST_GROUPS_PER_THREAD * jets_per_group(1)))
+    if not (
+        learner.widths and learner.mesh.size == 1 and threads > 1 and jax.default_backend() == "cpu"
+    ):
+        return train_in_one_program(learner, states, keys, examples)
+    results = [
+        _train_in_threads(
+            learner, jax.tree.map(lambda x, i=i: x[i], states), key, examples, threads
+        )
+        for i, key in enumerate(keys)
+    ]
+    return jax.tree.map(lambda *x: jnp.stack(x), *results)
 
+
+@partial(jax.jit, static_argnums=0, donate_argnums=1)
+def train_in_one_program(
+    learner: Learner, states: State, keys: PRNGKeyArray, examples: Examples
+) -> tuple[State, Float[Array, " seeds"]]:
     def run(rows: Array, real: Array, state: State, key: PRNGKeyArray, examples: Examples) -> Any:
         def advance(state: State, numbered: tuple[Array, Array, Array]) -> tuple[State, Array]:
-            number, rows, real = numbered
-            step = Step(rows, real, jax.random.fold_in(key, number), axis)
-            with products_in(learner.recipe.precision):
-                batch = jax.tree.map(lambda x: x[rows], examples)
-                loss, gradient, statistics = gradient_of(learner, state, batch, step)
-                loss, gradient = step.total((loss, jax.tree.map(lambda x: x / size, gradient)))
-                updates, moments = optimiser.update(gradient, state.optimiser, state.params)
-            if axis:  # Flax's own BatchNorm has seen only this device's jets
+            step = _step(learner, key, *numbered)
+            loss, gradient, statistics = gradient_of(learner, state, examples, step)
+            loss, gradient = step.total((loss, gradient))
+            if step.axis:  # Flax's own BatchNorm has seen only this device's jets
                 statistics = jax.tree.map(
-                    lambda x: jax.lax.pmean(x, axis).astype(x.dtype), statistics
+                    lambda x: jax.lax.pmean(x, step.axis).astype(x.dtype), statistics
                 )
-            return State(optax.apply_updates(state.params, updates), statistics, moments), loss
+            return _updated(learner, state, gradient, statistics), loss
 
         state, losses = jax.lax.scan(advance, state, (jnp.arange(len(rows)), rows, real))
         return state, losses.sum()
 
     def shuffle_and_run(state: State, key: PRNGKeyArray) -> Any:
-        shuffled = batches(learner.mesh, jax.random.permutation(key, len(examples.labels)), size)
-        return on_own_rows(learner.mesh, run, shuffled, state, key, examples)
+        return on_own_rows(
+            learner.mesh, run, _shuffled(learner, key, len(examples.labels)), state, key, examples
+        )
 
     # Under vmap, every group would be computed at every width.
     return _for_each_seed(shuffle_and_run, states, keys, in_turn=bool(learner.widths))
+
+
+def _train_in_threads(
+    learner: Learner, state: State, key: PRNGKeyArray, examples: Examples, threads: int
+) -> tuple[State, Float[Array, ""]]:
+    """A size group's arrays are too small for XLA to share between cores, so threads share the groups."""
+    rows, real = _shuffled_once(learner, key, len(examples.labels))
+    fixed, loss = jax.device_put((examples, jax.random.key_data(key), rows, real)), jnp.float32(0)
+    # Compiled in this thread, whose JAX settings the others do not have.
+    program = _share_of_gradient.lower(
+        learner, threads, state.params, fixed, np.zeros(2, np.int32)
+    ).compile()
+    with ExitStack() as stack:
+        # JAX returns from a call at once. It runs one thread's calls in turn, and different threads' side by side.
+        callers = [stack.enter_context(ThreadPoolExecutor(1)) for _ in range(threads)]
+        for number in range(len(rows)):
+            shares = [
+                caller.submit(program, state.params, fixed, np.array([number, index], np.int32))
+                for index, caller in enumerate(callers)
+            ]
+            state, loss = _with_shares(learner, state, loss, [x.result() for x in shares])
+    return state, loss
+
+
+_shuffled_once = jax.jit(_shuffled, static_argnums=(0, 2))
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _share_of_gradient(
+    learner: Learner, shares: int, params: Any, fixed: Any, place: Int[Array, " 2"]
+) -> Float[Array, " values"]:
+    """The loss and its gradient as one vector, since each array that passes through Python costs time."""
+    (examples, key, rows, real), (number, index) = fixed, place
+    step = _step(learner, jax.random.wrap_key_data(key), number, rows[number], real[number])
+    return ravel_pytree(
+        gradient_of(learner, State(params, {}, ()), examples, step, (index, shares))[:2]
+    )[0]
+
+
+@partial(jax.jit, static_argnums=0)
+def _with_shares(
+    learner: Learner, state: State, loss: Array, shares: list[Array]
+) -> tuple[State, Array]:
+    added, gradient = ravel_pytree((loss, state.params))[1](reduce(jnp.add, shares))
+    return _updated(learner, state, gradient, {}), loss + added

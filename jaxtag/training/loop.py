@@ -21,8 +21,9 @@ from jaxtag.metrics import mean_auc
 from jaxtag.models.weights import Weights
 from jaxtag.training.checkpoint import Checkpoint, Job, discard_finished, weight_signature
 from jaxtag.training.checks import check_network, usable_start
-from jaxtag.training.epoch import Examples, Learner, State, initial_state, train_on
+from jaxtag.training.epoch import initial_state, train_on
 from jaxtag.training.history import Callback, Epoch
+from jaxtag.training.learner import Examples, Learner, State
 from jaxtag.training.network import Network
 from jaxtag.training.prediction import predict, probabilities
 from jaxtag.training.recipe import Recipe

@@ -1,6 +1,8 @@
 """Recipes: the loss, the optimiser and how long to run them."""
 
+import json
 import math
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +13,7 @@ from jax import Array
 from jaxtyping import Float, Int
 
 from jaxtag._utils.errors import JaxtagError, users_code
-from jaxtag._utils.settings import name_of_code
+from jaxtag._utils.settings import as_json, name_of_code
 from jaxtag.training.muon import muon
 
 WARM_UP = 0.05  # the share of the steps in which a cosine schedule rises
@@ -76,11 +78,9 @@ class Recipe:
                 raise JaxtagError(f"unknown {name} {value!r}: choose from {', '.join(choices)}")
 
     def describe(self) -> dict[str, Any]:
-        """Return the settings as JSON values. Your own loss or optimiser is given by its name."""
+        """Return the settings as JSON values. Your own loss or optimiser is given by its name and a checksum."""
         names = {
-            x: name_of_code(getattr(self, x))
-            for x in CHOICES
-            if not isinstance(getattr(self, x), str)
+            x: _label(getattr(self, x)) for x in CHOICES if not isinstance(getattr(self, x), str)
         }
         return vars(self) | names
 
@@ -135,6 +135,11 @@ class Recipe:
                 f"but gives {losses.shape} for {len(labels)} jets. jaxtag weights and averages them"
             )
         return losses
+
+
+def _label(code: Any) -> str:
+    """The checksum is of the values that the code holds, such as a finished optimiser's learning rate."""
+    return f"{name_of_code(code)} ({zlib.crc32(json.dumps(as_json(code, closures=True)).encode()):08x})"
 
 
 PAPER_RECIPE = Recipe(

@@ -71,8 +71,9 @@ def _trace(network: Network, structure: Any, like: tuple[Any, ...], width: int) 
     """The model's work on one jet of this width; None if it needs more slots, as for its nearest neighbours."""
 
     def prepare(*leaves: Any) -> Any:
-        encoded = with_slots(jax.tree.unflatten(structure, leaves), width)
-        return network.initial_weights(jax.random.key(0), encoded), network.model_input(encoded)
+        encoded = jax.tree.unflatten(structure, leaves)
+        weights = network.initial_weights(jax.random.key(0), encoded)
+        return weights, network.model_input(with_slots(encoded, width))
 
     try:
         return jax.make_jaxpr(lambda *x: network.apply(*x))(*jax.eval_shape(prepare, *like)).jaxpr

@@ -12,7 +12,8 @@ from jaxtag import Jets, Tagger, clustering, images, substructure
 from jaxtag.inputs.features import QUARK_GLUON, SOFTDROP
 from jaxtag.substructure.table import FEATURES
 from jaxtag.taggers import MODELS, default_recipe, default_tagger
-from jaxtag.training.epoch import Examples, Learner, initial_state, train_on
+from jaxtag.training.epoch import initial_state, train_in_one_program
+from jaxtag.training.learner import Examples, Learner
 from jaxtag.training.network import Network
 from jaxtag.training.sharding import all_devices
 
@@ -84,13 +85,13 @@ def test_training_lowers_without_the_cpu_kernels(model, platform, pf, monkeypatc
     def epoch(examples):
         keys = jax.random.split(jax.random.key(0), 2)
         state = initial_state.__wrapped__(learner, keys, examples.inputs)
-        return train_on(learner, state, keys, examples)
+        return train_in_one_program(learner, state, keys, examples)
 
     state = jax.eval_shape(epoch, examples)[0]
 
     def step(leaves, examples):
         keys = jax.random.split(jax.random.key(0), 2)
-        return train_on(
+        return train_in_one_program(
             learner,
             jax.tree.unflatten(jax.tree.structure(state), leaves),
             keys,

@@ -13,7 +13,7 @@ from tensorboardX.proto.event_pb2 import Event
 from benchmarks import files
 from jaxtag import Labelled, Tagger
 from jaxtag.cli import main
-from jaxtag.data import read_jets
+from jaxtag.data import Reader, load_labelled, read_jets
 from tests import own_code
 
 
@@ -100,6 +100,7 @@ def test_jetclass_labels_and_an_own_observable_train_a_bdt(flavoured, refused):
     ]
     for options, cause in (
         ("--particle-inputs dz", "no column 'dz'.*d0"),
+        ("--start-from x.tagger", "is a bdt, and cannot start a pfn"),
         ("--model absent:Net", "importing absent:Net"),
         ("--model tests.own_code:Absent", "importing tests.own_code:Absent"),
     ):
@@ -108,3 +109,14 @@ def test_jetclass_labels_and_an_own_observable_train_a_bdt(flavoured, refused):
             *f"train --signal b.npz --background q.npz --model pfn {options} -o y.tagger".split(),
         )
         assert re.search(cause, line)
+
+
+def test_numbers_that_stand_for_named_classes_are_spelled_out(flavoured, capsys):
+    files.write_npz(Path("numbers.npz"), Labelled(flavoured.jets, flavoured.labels))
+    load_labelled(Reader("numbers.npz"), classes=("top", "w", "qcd"))
+    assert "0 means top, 1 means w, 2 means qcd" in capsys.readouterr().out
+
+
+def test_extra_columns_are_found_in_any_letter_case(flavoured):
+    jets = read_jets("b.npz", particle_inputs=["D0"], ignore=["N_SV"]).to_jets()
+    assert (list(jets.particle_inputs), jets.jet_inputs) == (["D0"], {})

@@ -90,3 +90,14 @@ def test_the_paper_preset_is_the_papers():
         for x in paper.recipes.values()
     ]
     assert recipes == [("rmsprop", 0.001, 0.9, 512, 20), ("nesterov", 0.01, 0, 512, 60)]
+
+
+@pytest.mark.slow
+def test_a_users_network_is_trained_in_every_way(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(mixtures.fitting, "SIGMAS", -9.0)
+    assert (
+        main([*SMALL[:-2], "tests.own_code:DeepSets", "--epochs", "6", "--out", str(tmp_path)]) == 0
+    )
+    taggers = metrics_in(tmp_path)["taggers"]
+    assert set(taggers) == {f"DeepSets_{kind}" for kind in cwola_run.TRAININGS}
+    assert taggers["DeepSets_supervised"]["dijet"]["auc"] > 0.6

@@ -57,6 +57,7 @@ def run(tmp_path_factory, python):
     return {"folder": folder, "stops": stops, "kept": kept, "output": done.stdout}
 
 
+@pytest.mark.slow
 def test_ctrl_c_gives_one_line_and_keeps_finished_work(run):
     assert (
         run["stops"]
@@ -71,6 +72,7 @@ def test_ctrl_c_gives_one_line_and_keeps_finished_work(run):
     assert (run["folder"] / "deeptop_minimal.tagger").read_bytes() == run["kept"]
 
 
+@pytest.mark.slow
 def test_the_run_folder_is_complete_and_consistent(run):
     folder = run["folder"]
     metrics, scores = (
@@ -99,6 +101,7 @@ def test_the_run_folder_is_complete_and_consistent(run):
     assert "departs from the paper" in page
 
 
+@pytest.mark.slow
 def test_earlier_results_are_never_overwritten(run, python):
     before = contents(run["folder"])
     again = python("experiments.deeptop", *SMALL, "--out", run["folder"])
@@ -149,10 +152,11 @@ def test_studies_join_a_finished_run_and_stay_in_its_report(run, tmp_path, monke
 @pytest.mark.slow
 def test_models_join_a_finished_run_and_keep_their_recipe(run, tmp_path, refused):
     folder = shutil.copytree(run["folder"], tmp_path / "run")
-    for more in (["--models", "pfn"], []):
+    for more in (["--models", "pfn", "tests.own_code:DeepSets"], []):
         assert main([*SMALL, "--out", str(folder), *more]) == 0
         taggers = json.loads((folder / "metrics.json").read_text())["taggers"]
-        assert set(taggers) == TAGGERS | {"pfn"}
+        assert set(taggers) == TAGGERS | {"pfn", "DeepSets"}
+    assert taggers["DeepSets"]["auc"] > 0.7
     scores = np.load(folder / "scores.npz")
     assert (
         0.7 < taggers["pfn"]["auc"] == pytest.approx(roc_auc_score(scores["label"], scores["pfn"]))
@@ -160,6 +164,7 @@ def test_models_join_a_finished_run_and_keep_their_recipe(run, tmp_path, refused
     assert "another recipe" in refused(main, *SMALL, "--out", folder, "--learning-rate", "0.05")
 
 
+@pytest.mark.slow
 def test_a_tagger_that_is_trained_again_gets_new_figures(run, tmp_path):
     folder = shutil.copytree(run["folder"], tmp_path / "run")
     stored = Tagger.load(folder / "softdrop_bdt.tagger")
@@ -179,6 +184,7 @@ def test_a_tagger_that_is_trained_again_gets_new_figures(run, tmp_path):
     assert aucs[1] > 0.75
 
 
+@pytest.mark.slow
 def test_a_nan_loss_gives_one_line(run, python, tmp_path):
     done = python("experiments.deeptop", *SMALL, "--learning-rate", "1e30", "--out", tmp_path)
     assert done.returncode == 1

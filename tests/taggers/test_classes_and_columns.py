@@ -127,3 +127,5 @@ def test_named_classes_are_matched_by_name_in_fine_tuning_and_evaluation(
         np.mean(guesses[test.labels == 2] == 1)
     )
     assert set(figures["classes"]) == {"g", "b"}
+    with pytest.raises(JaxtagError, match=r"other settings \(background\)"):
+        jaxtag.evaluate({"net": with_d0}, halves(reordered)[1], tmp_path / "report", background="g")

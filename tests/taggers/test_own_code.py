@@ -15,6 +15,8 @@ from jaxtag import JaxtagError, Tagger
 from jaxtag.bdt import GradientBoosting
 from jaxtag.inputs import FeatureInputs, Inputs, SetInputs
 from jaxtag.training import Recipe
+from jaxtag.training.checks import depends_on_padding
+from jaxtag.training.network import Network
 from tests.own_code import DeepSets, Mlp, Moments, Unmasked, focal, leading_share
 
 RECIPE = Recipe(epochs=5, batch_size=40, learning_rate=0.01, algorithm="adam")
@@ -155,3 +157,59 @@ class InNumpy(Inputs):
 def test_mistakes_are_explained_before_training(tagger, changes, cause, pf, halves):
     with pytest.raises(JaxtagError, match=cause):
         tagger().fit(*halves(pf), recipe=replace(RECIPE, **changes), report=pytest.fail)
+
+
+def test_own_inputs_get_just_the_columns_that_they_read_in_training(flavoured, halves, tmp_path):
+    class Whatever(Inputs):
+        def __call__(self, jets):
+            columns = [jets.pt / 100, *jets.particle_inputs.values()]
+            columns += [] if jets.pid is None else [jets.pid == 22]
+            return jnp.tanh(jnp.stack(columns, axis=2)).sum(axis=1)
+
+    untyped = replace(flavoured, jets=replace(flavoured.jets, pid=None))
+    Tagger(Whatever(), Mlp()).fit(*halves(untyped), recipe=RECIPE).save(tmp_path / "x.tagger")
+    tagger = Tagger.load(tmp_path / "x.tagger", model=Mlp, inputs=Whatever)
+    assert (tagger.inputs.particle_inputs, tagger.inputs.jet_inputs) == (("d0",), ())
+    np.testing.assert_array_equal(tagger.score(flavoured.jets), tagger.score(untyped.jets))
+    with pytest.raises(JaxtagError, match="needs particle types"):
+        Tagger(Whatever(), Mlp()).fit(*halves(flavoured), recipe=RECIPE).score(untyped.jets)
+
+
+def test_a_call_that_training_would_not_use_is_refused():
+    with pytest.raises(JaxtagError, match="would not use its __call__"):
+        type("Mine", (SetInputs,), {"__call__": lambda self, jets: jets.pt})
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda h: nn.Dense(2, kernel_init=nn.initializers.zeros)(h.mean(axis=1)),
+        lambda h: h[:, :20, :2].mean(axis=1),
+    ],
+)
+def test_a_hidden_dependence_on_the_padding_is_found(function, pf):
+    class Hidden(nn.Module):
+        @nn.compact
+        def __call__(self, x):
+            return function(nn.Dense(8)(x))
+
+    assert depends_on_padding(Network(Hidden(), SetInputs()), SetInputs().encode(pf.jets))
+
+
+def test_trees_refuse_an_observable_that_is_not_a_number(pf):
+    def ratio(jet):
+        return jnp.where(jet.pt.max() > 150, jnp.nan, jet.pt.max())
+
+    tagger, is_sound = (
+        Tagger(FeatureInputs((ratio,), 0.4), GradientBoosting(5)),
+        pf.jets.pt.max(axis=1) < 150,
+    )
+    with pytest.raises(JaxtagError, match="its feature ratio is nan"):
+        tagger.fit(pf)
+    with pytest.raises(JaxtagError, match="its score is NaN"):
+        tagger.fit(pf.select(is_sound)).score(pf.jets)
+
+
+def test_finished_optimisers_are_told_apart():
+    recipes = [replace(RECIPE, algorithm=optax.adam(rate)).describe() for rate in (0.1, 0.1, 0.2)]
+    assert recipes[0] == recipes[1] != recipes[2]

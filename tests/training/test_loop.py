@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from jaxtag import JaxtagError
 from jaxtag.training import PAPER_RECIPE, Recipe, discard_finished
-from jaxtag.training.epoch import Examples
+from jaxtag.training.learner import Examples
 from jaxtag.training.loop import fit as fit_seeds
 from jaxtag.training.network import Network
 from jaxtag.training.prediction import predict, probabilities

@@ -7,7 +7,8 @@ from benchmarks.own_networks import PlainAttention
 from jaxtag.inputs import SetInputs
 from jaxtag.models import Transformer
 from jaxtag.training import Recipe, size_groups
-from jaxtag.training.epoch import Examples, Learner, initial_state, train_on
+from jaxtag.training.epoch import initial_state, train_on
+from jaxtag.training.learner import Examples, Learner
 from jaxtag.training.network import Network
 from jaxtag.training.prediction import predict
 from jaxtag.training.sharding import all_devices
@@ -25,7 +26,9 @@ def test_groups_give_the_same_training_and_scores(pf, monkeypatch):
     encoded, keys = NETWORK.inputs.encode(pf.jets[:93]), jax.random.key(0)[None]
     learner = Learner(NETWORK, Recipe(batch_size=37, schedule="constant"), 93, all_devices())
     results = []
-    for widths in (), (24, encoded.pt.shape[1]):
+    two = (24, encoded.pt.shape[1])
+    for widths, cores in ((), 1), (two, 1), (two, 2):
+        monkeypatch.setattr("jaxtag.training.epoch.cpu_count", lambda cores=cores: cores)
         state = initial_state(learner, keys, encoded)
         state, loss = train_on(
             learner._replace(widths=widths), state, keys, Examples(encoded, pf.labels[:93])
@@ -35,4 +38,5 @@ def test_groups_give_the_same_training_and_scores(pf, monkeypatch):
         )
         weights = jax.tree.map(lambda x: x[0], state.weights())
         results.append((weights, loss, predict(NETWORK, weights, encoded)))
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), *results)
+    for grouped in results[1:]:
+        jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), grouped, results[0])

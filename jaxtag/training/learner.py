@@ -1,0 +1,121 @@
+"""What a training is made of, and the gradient of one batch."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+from jax.sharding import Mesh
+from jaxtyping import Float, Int
+
+from jaxtag.inputs.slots import sizes, with_slots
+from jaxtag.layers.step import Step
+from jaxtag.models.weights import Weights, weights_from
+from jaxtag.training.network import Network
+from jaxtag.training.precision import products_in
+from jaxtag.training.recipe import Recipe
+from jaxtag.training.size_groups import jets_per_group
+
+
+class Examples(NamedTuple):
+    """Arrays with one row per jet. Weights have a mean of 1, and None means that all are 1."""
+
+    inputs: Any
+    labels: Any
+    weights: Any = None
+
+
+class Learner(NamedTuple):
+    """All that a training program is compiled for."""
+
+    network: Network
+    recipe: Recipe
+    jets: int
+    mesh: Mesh
+    widths: tuple[int, ...] = ()
+    """The numbers of slots that a batch's size groups may have. Without any, it is not split."""
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return -(-self.jets // self.recipe.batch_size)
+
+    @property
+    def batch_size(self) -> int:
+        return min(self.recipe.batch_size, self.jets)
+
+    def optimiser(self) -> optax.GradientTransformation:
+        return self.recipe.optimiser(self.steps_per_epoch)
+
+
+class State(NamedTuple):
+    params: Any
+    statistics: dict[str, Any]
+    """Flax's other collections, such as ``batch_stats``."""
+    optimiser: optax.OptState
+
+    def weights(self) -> Weights:
+        return weights_from({"params": self.params, **self.statistics})
+
+
+Gradient = tuple[Float[Array, ""], Any, Any]
+"""The summed loss of some jets, its gradient, and the running averages after them."""
+
+
+def gradient_of(
+    learner: Learner, state: State, examples: Examples, step: Step, share: tuple[Any, int] = (0, 1)
+) -> Gradient:
+    """For this device's jets of a step. Of size groups, the ``share`` (i, n) takes the i-th of n equal loads."""
+    batch = jax.tree.map(lambda x: x[step.rows], examples)
+    with products_in(learner.recipe.precision):
+        if learner.widths:
+            return _grouped_gradient(learner, state, batch, step, share)
+        return _gradient(learner, state, batch, step)
+
+
+def _gradient(learner: Learner, state: State, batch: Examples, step: Step) -> Gradient:
+    def summed_loss(params: Any) -> tuple[Array, Any]:
+        logits, statistics = learner.network.training_logits(
+            {"params": params, **state.statistics}, batch.inputs, step, learner.recipe.precision
+        )
+        losses = learner.recipe.losses(logits.astype(jnp.float32), batch.labels)
+        losses = losses if batch.weights is None else losses * batch.weights
+        return jnp.where(step.real, losses, 0).sum(), statistics
+
+    (loss, statistics), gradient = jax.value_and_grad(summed_loss, has_aux=True)(state.params)
+    return loss, gradient, statistics
+
+
+def _grouped_gradient(
+    learner: Learner, state: State, batch: Examples, step: Step, share: tuple[Any, int]
+) -> Gradient:
+    """A sum over groups of similar jets, each cut to the slots that it needs.
+
+    Jets are sorted only within the batch, so the gradient is the same as without groups.
+    """
+    counts, jets, widths = sizes(batch.inputs), len(step.rows), np.array(learner.widths)
+    index, shares = share
+    groups = shares * -(-jets // (shares * jets_per_group(learner.widths[-1])))
+    spare = -jets % groups  # so many copies of the smallest jet fill up the groups
+    order = jnp.pad(jnp.argsort(counts), (spare, 0), mode="edge").reshape(groups, -1)
+    real = step.real[order] & (jnp.arange(order.size) >= spare).reshape(order.shape)
+    narrowest = (counts[order[:, -1:]] > widths[None]).sum(axis=1)
+
+    def at_width(width: int, own: Int[Array, " size"], real: Array) -> Any:
+        group = batch._replace(inputs=with_slots(batch.inputs, width))
+        group, rows = jax.tree.map(lambda x: x[own], (group, step.rows))
+        return _gradient(learner, state, group, step._replace(rows=rows, real=real))[:2]
+
+    def add_group(turn: Array, sums: Any) -> Any:
+        # From the widest down, groups are dealt to the shares back and forth, which evens out the loads.
+        group = groups - 1 - turn * shares - jnp.where(turn % 2, shares - 1 - index, index)
+        branches = [partial(at_width, x) for x in learner.widths]
+        return jax.tree.map(
+            jnp.add, sums, jax.lax.switch(narrowest[group], branches, order[group], real[group])
+        )
+
+    zeros = jnp.float32(0), jax.tree.map(jnp.zeros_like, state.params)
+    loss, gradient = jax.lax.fori_loop(0, groups // shares, add_group, zeros)
+    return loss, gradient, state.statistics
