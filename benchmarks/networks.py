@@ -93,15 +93,14 @@ def _our_fit(job: Job) -> Work:
     splits = map(data.select, np.split(np.arange(len(data.jets)), [job.jets]))
     turns, losses = Queue[None](), Queue[float]()
 
+    def wait(epoch: jaxtag.training.Epoch) -> None:
+        losses.put(epoch.train_loss)
+        turns.get()
+
     def train() -> None:
         turns.get()
         try:
-            job.tagger.fit(
-                *splits,
-                recipe=job.recipe(),
-                balance=False,
-                callback=lambda x: (losses.put(x.train_loss), turns.get()),
-            )
+            job.tagger.fit(*splits, recipe=job.recipe(), balance=False, callback=wait)
         finally:
             losses.put(np.nan)
 

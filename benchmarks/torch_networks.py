@@ -20,7 +20,7 @@ def _loaded(module: nn.Module, **values: Any) -> nn.Module:
 
 def dense(own: Weights) -> nn.Module:
     kernel, bias = own["kernel"], {"bias": own["bias"]} if "bias" in own else {}
-    return _loaded(nn.Linear(*kernel.shape, bias=bool(bias)), weight=kernel.T, **bias)
+    return _loaded(nn.Linear(len(kernel), kernel.shape[1], bool(bias)), weight=kernel.T, **bias)
 
 
 def _conv(kernel: Any, bias: Any = None, padding: int = 0) -> nn.Module:

@@ -130,9 +130,13 @@ class InGroups(_Twin):
 
 def _attend(projected: Any, bias: Any) -> Any:
     """Fused attention, from queries, keys and values that lie side by side."""
-    heads = projected.view(*projected.shape[:2], 3, -1, HEAD_SIZE).permute(2, 0, 3, 1, 4)
+    query, key, value = projected.view(*projected.shape[:2], 3, -1, HEAD_SIZE).permute(
+        2, 0, 3, 1, 4
+    )
     return (
-        functional.scaled_dot_product_attention(*heads, attn_mask=bias).transpose(1, 2).flatten(2)
+        functional.scaled_dot_product_attention(query, key, value, attn_mask=bias)
+        .transpose(1, 2)
+        .flatten(2)
     )
 
 

@@ -1,6 +1,6 @@
 """The tests check every call in jaxtag against the shapes and kinds of number in its annotations.
 
-NumPy and JAX arrays count alike, as they do for JAX itself.
+NumPy and JAX arrays count alike, as they do for JAX itself, and so do signed and unsigned integers.
 """
 
 import inspect
@@ -18,7 +18,7 @@ def _shapes_in(annotation):
     """Those of the annotation itself, or of the members of a union."""
     is_union = "Union" in type(annotation).__name__
     return [
-        x.dtype[Any, x.dim_str]
+        (jaxtyping.Integer if x.dtype is jaxtyping.Int else x.dtype)[Any, x.dim_str]
         for x in (get_args(annotation) if is_union else [annotation])
         if inspect.isclass(x) and issubclass(x, jaxtyping.AbstractArray)
     ]

@@ -207,7 +207,7 @@ def _as_node(equation: JaxprEqn, nodes: dict[Var, Node]) -> Node | None:
         return None
     if any(isinstance(x, Literal) and x.aval.ndim for x in equation.invars):
         return None
-    inputs = [float(x.val) if isinstance(x, Literal) else x for x in operands]
+    inputs: list[Any] = [float(x.val) if isinstance(x, Literal) else x for x in operands]
     if mask is None:
         return _arithmetic_node(name, inputs, equation, nodes)
     operation, settings = TRACED_AS[name]

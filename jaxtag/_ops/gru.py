@@ -14,8 +14,8 @@ from jaxtag._ops.lowering import lower, lowerings_enabled
 
 Lengths = Float[Array, " jets"]
 Sequences = Float[Array, "jets steps features"]
-InputWeights = Float[Array, "features 4*units"]
-Weights = Float[Array, "units 3*units"]
+InputWeights = Float[Array, "features driven"]
+Weights = Float[Array, "units gates"]
 State = Float[Array, "jets units"]
 
 
@@ -24,7 +24,7 @@ def scan_states(
 ) -> tuple[State, Float[Array, "steps jets units"]]:
     """The final state, and the state after each step. Past a jet's length its state stands still."""
 
-    def advance(state: State, step: Array, driven: Float[Array, "jets 4*units"]) -> State:
+    def advance(state: State, step: Array, driven: Float[Array, "jets driven"]) -> State:
         x_reset, x_update, x_recurrent, x_candidate = jnp.split(driven, 4, axis=1)
         h_reset, h_update, h_recurrent = jnp.split(state @ weights, 3, axis=1)
         reset, update = jax.nn.sigmoid(x_reset + h_reset), jax.nn.sigmoid(x_update + h_update)

@@ -104,9 +104,7 @@ def portable_merge_history(
     slots = jnp.arange(pt.shape[0], dtype=jnp.int32)
     owner = jnp.where(clusters.pt > 0, slots, NONE)
     step = partial(_step, power=power, radius=radius)
-    (_, _, rank), steps = jax.lax.scan(
-        step, (clusters, owner, jnp.minimum(owner, 0)), length=pt.shape[0]
-    )
+    (_, _, rank), steps = jax.lax.scan(step, (clusters, owner, jnp.minimum(owner, 0)), slots)
 
     harder, softer, size_harder, size_softer, *values = steps
     split = jnp.where(softer == NONE, 0, rank[softer])
@@ -127,7 +125,7 @@ def _number_jets(history: History) -> Int[Array, " particles"]:
     return jnp.where(history.rank == NONE, NONE, holds.argmax(axis=0)).astype(jnp.int32)
 
 
-def _step(state: tuple[Momenta, Array, Array], _: None, *, power: Array, radius: Array) -> Any:
+def _step(state: tuple[Momenta, Array, Array], _: Array, *, power: Array, radius: Array) -> Any:
     """``owner`` is each particle's cluster, and ``rank`` its place there, or among finished jets."""
     clusters, owner, rank = state
     slots = jnp.arange(owner.shape[0], dtype=jnp.int32)

@@ -19,12 +19,17 @@ def by_scatter(cell: Cells, values: Values, cells: int) -> Grid:
 
 def by_product(cell: Cells, values: Values, cells: int) -> Grid:
     """A TPU scatters slowly. A cell's number has two digits here, and each is one-hot."""
-    base = math.isqrt(cells - 1) + 1
+    base = (
+        math.isqrt(cells - 1) + 1 if isinstance(cells, int) else 1
+    )  # it can be symbolic during an export
     high, low = (
-        jax.nn.one_hot(digit, base, dtype=values.dtype) for digit in jnp.divmod(cell, base)
+        (digit[:, None] == jnp.arange(count)[None]).astype(values.dtype)
+        for digit, count in zip(
+            jnp.divmod(cell, base), ((cells + base - 1) // base, base), strict=True
+        )
     )
     grid = jnp.einsum("dh,dlc->hlc", high, low[:, :, None] * values[:, None], precision="highest")
-    return grid.reshape(base * base, -1)[:cells]
+    return grid.reshape(-1, values.shape[1])[:cells]
 
 
 def deposit(cell: Cells, values: Values, cells: int) -> Grid:

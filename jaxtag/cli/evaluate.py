@@ -63,7 +63,9 @@ def run(options: argparse.Namespace) -> None:
             raise JaxtagError(f"{file.path} has no particle types, which {typed[0]} needs")
         for name, tagger in taggers.items():
             with concerning(f"{file.path}, for {name}"):
-                DomainCheck(tagger.domain, any_jets=options.any_jets)(chunk.jets)
+                DomainCheck(tagger.domain, inputs=tagger.inputs, any_jets=options.any_jets)(
+                    chunk.jets
+                )
 
     make_writable_folder(output.parent)
     by_name = len(classes) > 2 or set(reader.classes) == set(classes)
@@ -101,5 +103,7 @@ def run(options: argparse.Namespace) -> None:
         print_table(
             [["Tagger", f"Class, against {metrics['background']}", "AUC", "R30", "R50"], *curves]
         )
+    if len(classes) > 2 and not options.against:
+        print("--against CLASS chooses another background.")
     print("R30 and R50 are the background rejections at 30% and 50% signal efficiency.")
     print(f"Report: {output / 'report.html'}")

@@ -99,7 +99,7 @@ def _pair(text: str) -> tuple[str, str]:
     return ours.strip(), theirs.strip()
 
 
-def read_options(options: argparse.Namespace) -> "ReadOptions":
+def read_options(options: argparse.Namespace, **extras: Any) -> "ReadOptions":
     from jaxtag.data import ReadOptions
 
     layout = ReadOptions(
@@ -108,6 +108,7 @@ def read_options(options: argparse.Namespace) -> "ReadOptions":
         options.mev,
         ignore=options.ignore,
         any_jets=options.any_jets,
+        **extras,
     )
     if "min_pt" not in options:  # the command passes labels on, and does not use them
         return replace(layout, check_labels=False)
@@ -128,7 +129,7 @@ def make_reader(options: argparse.Namespace, *inputs: Any) -> "Reader":
         kind: tuple(dict.fromkeys(name for x in inputs for name in getattr(x, kind)))
         for kind in ("particle_inputs", "jet_inputs")
     }
-    reading = replace(read_options(options), **columns)
+    reading = read_options(options, **columns)
     return Reader(options.files, signal, background, reading, progress_bar, classes)
 
 

@@ -30,7 +30,7 @@ def run(options: argparse.Namespace) -> None:
     cache_compilations()
     tagger, unseen = load_tagger(options.tagger, options.model, options.inputs, options.features), 0
     checks: dict[Path, DomainCheck] = defaultdict(
-        lambda: DomainCheck(tagger.domain, any_jets=options.any_jets)
+        lambda: DomainCheck(tagger.domain, inputs=tagger.inputs, any_jets=options.any_jets)
     )
 
     def score(file: Any, jets: Any) -> dict[str, Any]:

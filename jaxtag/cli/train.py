@@ -117,6 +117,8 @@ def run(options: argparse.Namespace) -> None:
     callback = history_callback(options, output)
 
     train, validation = _load(options, reader, output.parent)
+    if choice.start and set(train.class_names()) == set(choice.start.classes):
+        train = train.numbered_as(choice.start.classes)
     tagger, classes = choice.tagger(train.jets), train.class_names()
     radius = f" for R = {tagger.provenance['radius']:g}" if "radius" in tagger.provenance else ""
     print(

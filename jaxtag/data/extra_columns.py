@@ -10,7 +10,7 @@ from jaxtag.data.formats.source import Batch, Ragged, Source
 from jaxtag.data.layout import ONE_HOT, PREFIX, Layout, some_of
 from jaxtag.data.options import IGNORABLE, PER_CONSTITUENT, PER_JET, ReadOptions
 from jaxtag.data.table import STANDARD
-from jaxtag.jets.column_names import find_column
+from jaxtag.jets.column_names import find_column, matching_columns
 
 
 class Extras(NamedTuple):
@@ -28,13 +28,25 @@ def find_extras(
 ) -> Extras:
     """Those that the options name, and with ``all_columns`` any other that the file's first jets show to be usable."""
     offered = [*source.per_constituent, *source.per_jet]
-    if unknown := {x for x in options.ignore if x not in IGNORABLE and not _matches(x, offered)}:
+    if unknown := {
+        x for x in options.ignore if x not in IGNORABLE and not matching_columns(x, offered)
+    }:
         raise JaxtagError(
             f"cannot ignore {', '.join(sorted(unknown))}: choose from {', '.join(IGNORABLE)}, or its other columns"
         )
+
+    def theirs(name: str) -> str:
+        return options.columns.get(name, name)
+
     extras = Extras(
-        {x: _look_up(x, source.per_constituent, "constituent") for x in options.particle_inputs},
-        {x: _look_up(x, source.per_jet, "jet", source.per_constituent) for x in options.jet_inputs},
+        {
+            x: _look_up(theirs(x), source.per_constituent, "constituent")
+            for x in options.particle_inputs
+        },
+        {
+            x: _look_up(theirs(x), source.per_jet, "jet", source.per_constituent)
+            for x in options.jet_inputs
+        },
     )
     labels = [layout.per_jet.get("label"), *layout.one_hot]
     if truth := [name for name in extras.names() if name in labels]:
@@ -56,20 +68,9 @@ def find_extras(
     return extras
 
 
-def _matches(name: str, offered: Sequence[str]) -> list[str]:
-    """The columns that a name can mean, the likeliest first. Letter case and a usual prefix do not matter."""
-    spellings = [
-        f"{prefix}{name}".replace("/", ".").casefold() for prefix in ("", "part_", "part.", "jet_")
-    ]
-    found = [
-        x for spelling in spellings for x in offered if x.replace("/", ".").casefold() == spelling
-    ]
-    return sorted(found, key=lambda x: x != name)
-
-
 def _look_up(name: str, offered: Sequence[str], unit: str, others: Sequence[str] = ()) -> str:
     """It tries the ``others`` last. A jet's column of shape (jets, 1) looks like one per constituent."""
-    if found := _matches(name, offered) or _matches(name, others):
+    if found := matching_columns(name, offered) or matching_columns(name, others):
         return found[0]
     raise JaxtagError(
         f"it has no column {name!r} with a value for each {unit}; it has {some_of(offered)}"
@@ -81,7 +82,7 @@ def _is_left_out(name: str, options: ReadOptions) -> bool:
     plain = PREFIX.sub("", name)
     repeats = [x for x in PER_CONSTITUENT if x not in (*STANDARD, "charge")]
     return (
-        any(_matches(x, [name]) for x in options.ignore)
+        any(matching_columns(x, [name]) for x in options.ignore)
         or any(find_column(x, [plain]) for x in (*options.ignore, *repeats))
         or ("label" in options.ignore and bool(ONE_HOT.match(name)))
     )

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.formats.source import Source
-from jaxtag.data.options import PER_JET, ReadOptions
+from jaxtag.data.options import PER_CONSTITUENT, PER_JET, ReadOptions
 from jaxtag.jets.column_names import NoCoordinatesError, choose_columns, find_column
 
 PREFIX = re.compile(r"^part[_.]", re.IGNORECASE)  # weaver's
@@ -36,6 +37,10 @@ class Layout(NamedTuple):
 
 
 def find_layout(source: Source, options: ReadOptions) -> Layout:
+    standard = {
+        ours: x for ours, x in options.columns.items() if ours in (*PER_CONSTITUENT, *PER_JET)
+    }
+    options = replace(options, columns=standard)
     # A column of shape (jets, 1), or of one-hot labels, looks like one per constituent.
     every = [*source.per_jet, *source.per_constituent]
     for ours, theirs in options.columns.items():

@@ -65,9 +65,15 @@ class ReadOptions:
     all_columns: bool = False
 
     def __post_init__(self) -> None:
-        if unknown := set(self.columns) - {*PER_CONSTITUENT, *PER_JET}:
+        if unknown := set(self.columns) - {
+            *PER_CONSTITUENT,
+            *PER_JET,
+            *self.particle_inputs,
+            *self.jet_inputs,
+        }:
             raise JaxtagError(
-                f"unknown column {', '.join(sorted(unknown))}: choose from {', '.join(PER_CONSTITUENT + PER_JET)}"
+                f"unknown column {', '.join(sorted(unknown))}: choose from {', '.join(PER_CONSTITUENT + PER_JET)}, "
+                "or the extra columns that the tagger reads"
             )
         if not (0 <= self.min_pt < self.max_pt and self.max_eta > 0):
             raise JaxtagError(

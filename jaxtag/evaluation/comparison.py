@@ -156,7 +156,10 @@ def _score(
 ) -> tuple[Table, Keys, Kinematics, list[str]]:
     """Every jet's scores, pT, mass, label and weight; its key; its pT and η; and remarks on the jets."""
     labels = data.class_numbers()
-    checks = {name: DomainCheck(x.domain, any_jets=any_jets) for name, x in taggers.items()}
+    checks = {
+        name: DomainCheck(x.domain, inputs=x.inputs, any_jets=any_jets)
+        for name, x in taggers.items()
+    }
     blocks, keys, axes, unseen = [], [], [], dict.fromkeys(taggers, 0)
     for rows, jets in in_blocks(data.jets):
         with counting_jets_from(int(rows[0])):

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxtag._utils.errors import JaxtagError
 from jaxtag.evaluation.labels import axis_label, plain
@@ -17,11 +17,16 @@ EFFICIENCY = 0.5
 MOST_PT_BINS, JETS_PER_PT_BIN = 8, 500  # of the rarer class
 MASS_BINS = 25
 
+Labels = Int[np.ndarray, " jets"]
 Values = Float[np.ndarray, " jets"]
 
 
 def rejection_against_pt(
-    labels: Values, scores: Values, pt: Values, edges: Values, weights: Values | None = None
+    labels: Labels,
+    scores: Values,
+    pt: Values,
+    edges: Float[np.ndarray, " edges"],
+    weights: Values | None = None,
 ) -> list[Estimate]:
     """R50 in each bin, with the bin's own cut. It is NaN where a class is missing."""
     found, bins = [], np.searchsorted(edges[1:-1], pt, side="right")
@@ -39,7 +44,7 @@ def rejection_against_pt(
 
 
 def pt_section(
-    scores: Mapping[str, Values], labels: Values, pt: Values, weights: Values | None = None
+    scores: Mapping[str, Values], labels: Labels, pt: Values, weights: Values | None = None
 ) -> Section:
     rarer = min(pt[labels == 1], pt[labels == 0], key=len)
     edges = np.quantile(
@@ -103,7 +108,7 @@ def jensen_shannon(a: Float[np.ndarray, " bins"], b: Float[np.ndarray, " bins"])
 
 
 def sculpting_section(
-    scores: Mapping[str, Values], labels: Values, mass: Values, weights: Values | None = None
+    scores: Mapping[str, Values], labels: Labels, mass: Values, weights: Values | None = None
 ) -> Section:
     weights, signal = np.ones(len(labels)) if weights is None else weights, labels == 1
     edges = np.linspace(0, max(np.quantile(mass, 0.995), 1), MASS_BINS + 1)

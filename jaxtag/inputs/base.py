@@ -15,10 +15,14 @@ from jaxtyping import Bool, Int
 from jaxtag._utils.errors import BadJetError, JaxtagError
 from jaxtag.inputs.scales import Scale
 from jaxtag.inputs.slots import compact
+from jaxtag.jets.column_names import matching_columns
 from jaxtag.jets.container import Jets, is_traced
 from jaxtag.layers.step import Step
 
 MIRROR = 0  # its random numbers' purpose
+KINDS_OF_COLUMN = ("particle_inputs", "jet_inputs")
+# One class alone, such as b jets in d0, can be tens of times as wide as all together.
+OTHER_UNITS, FEWEST_VALUES_TO_JUDGE = 200, 30
 
 Counts = Int[np.ndarray, " jets"]
 
@@ -69,8 +73,8 @@ class Inputs:
         jets = replace(  # so that other jets than the training jets give the same form
             jets,
             pid=jets.pid if self.needs_types else None,
-            particle_inputs={name: jets.particle_inputs[name] for name in self.particle_inputs},
-            jet_inputs={name: jets.jet_inputs[name] for name in self.jet_inputs},
+            particle_inputs=self._named(jets, "particle_inputs"),
+            jet_inputs=self._named(jets, "jet_inputs"),
         )
         if is_traced(jets):
             return compact(jets.zero_padded(), self.length)
@@ -129,11 +133,7 @@ class Inputs:
     def with_scales_of(self, jets: Jets) -> Self:
         """Return the same inputs, with the ``scales`` that suit these training ``jets``."""
         self.require_columns(jets)
-        real = np.asarray(jets.pt) != 0
-        values = (
-            np.asarray(x)[real if x.ndim == 2 else real.any(axis=1)] for x in self._columns(jets)
-        )
-        return self.changed(scales=tuple(tuple(Scale.of(x)) for x in values))
+        return self.changed(scales=tuple(tuple(Scale.of(x)) for x in self._real_values(jets)))
 
     def changed(self, **attributes: Any) -> Self:
         """Return a copy with other values of these ``attributes``, also of a frozen dataclass."""
@@ -145,20 +145,48 @@ class Inputs:
         """Refuse ``jets`` that lack a column that is read, or have a value in it that is not a number."""
         if self.needs_types and jets.pid is None:
             raise JaxtagError("this tagger needs particle types, but these jets have no pid")
-        for kind in ("particle_inputs", "jet_inputs"):
-            offered = getattr(jets, kind)
-            for name in getattr(self, kind):
-                if name not in offered:
-                    raise JaxtagError(
-                        f"this tagger needs the column {name!r} among the jets' {kind}, "
-                        f"and they have {', '.join(offered) or 'none'}"
-                    )
+        for kind in KINDS_OF_COLUMN:
+            for name, values in self._named(jets, kind).items():
                 if not is_traced(jets):
-                    _require_finite(name, np.asarray(offered[name]), np.asarray(jets.pt) != 0)
+                    _require_finite(name, np.asarray(values), np.asarray(jets.pt) != 0)
+
+    def unit_mismatch(self, jets: Jets) -> str | None:
+        """Return which extra column of these ``jets`` is grossly wider or narrower than in training, if any."""
+        names = [*self.particle_inputs, *self.jet_inputs]
+        for name, trained, values in zip(names, self.scales, self._real_values(jets), strict=False):
+            if len(np.unique(values := values[np.isfinite(values)])) >= FEWEST_VALUES_TO_JUDGE:
+                factor = Scale.of(values).width / Scale(*trained).width
+                if not 1 / OTHER_UNITS < factor < OTHER_UNITS:
+                    return (
+                        f"their {name} spreads {factor:.2g} times as widely, as if in other units"
+                    )
+        return None
+
+    def _named(self, jets: Jets, kind: str) -> dict[str, Any]:
+        """The columns of one kind that are read, under our names for them."""
+        offered, found = getattr(jets, kind), {}
+        for name in getattr(self, kind):
+            if not (matches := matching_columns(name, offered)):
+                have = (
+                    f"the {x} {', '.join(getattr(jets, x))}"
+                    for x in KINDS_OF_COLUMN
+                    if getattr(jets, x)
+                )
+                raise JaxtagError(
+                    f"this tagger needs the column {name!r} among the jets' {kind}, "
+                    f"and they have {' and '.join(have) or 'none'}"
+                )
+            found[name] = offered[matches[0]]
+        return found
 
     def _columns(self, jets: Jets) -> list[Any]:
-        per_particle = [jets.particle_inputs[name] for name in self.particle_inputs]
-        return per_particle + [jets.jet_inputs[name] for name in self.jet_inputs]
+        return [x for kind in KINDS_OF_COLUMN for x in self._named(jets, kind).values()]
+
+    def _real_values(self, jets: Jets) -> list[np.ndarray]:
+        real = np.asarray(jets.pt) != 0
+        return [
+            np.asarray(x)[real if x.ndim == 2 else real.any(axis=1)] for x in self._columns(jets)
+        ]
 
 
 def _require_finite(name: str, values: np.ndarray, real: Bool[np.ndarray, "*jets slots"]) -> None:
@@ -179,7 +207,7 @@ class BuiltInInputs(Inputs):
     scales: Sequence[Sequence[float]] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
-        for kind in ("particle_inputs", "jet_inputs"):
+        for kind in KINDS_OF_COLUMN:
             names = getattr(self, kind)
             object.__setattr__(self, kind, (names,) if isinstance(names, str) else tuple(names))
         object.__setattr__(self, "scales", tuple(map(tuple, self.scales)))

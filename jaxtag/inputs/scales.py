@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Real
 
 MOST_SHARE_OF_ONE_VALUE = 0.01
 
@@ -17,7 +17,7 @@ class Scale(NamedTuple):
     spread: float
 
     @classmethod
-    def of(cls, values: Float[np.ndarray, " values"]) -> "Scale":
+    def of(cls, values: Real[np.ndarray, " values"]) -> "Scale":
         """The median, the median distance from it, and what gives the result a root mean square of 1.
 
         A value that many entries share, such as the 0 or −999 that neutral particles have for d0, counts little.

@@ -76,3 +76,14 @@ def choose_columns(names: Collection[str], ignore: Collection[str] = ()) -> dict
     if "charge" in extras and "pid" not in extras and "pid" not in ignore:
         extras |= find(*TYPE_FLAGS)  # without charges, flags leave both kinds of hadron alike
     return {name: found[name] for name in wanted if name in found} | extras
+
+
+def matching_columns(name: str, offered: Collection[str]) -> list[str]:
+    """The columns that a name can mean, the likeliest first. Letter case and a usual prefix do not matter."""
+    spellings = [
+        f"{prefix}{name}".replace("/", ".").casefold() for prefix in ("", "part_", "part.", "jet_")
+    ]
+    found = [
+        x for spelling in spellings for x in offered if x.replace("/", ".").casefold() == spelling
+    ]
+    return sorted(found, key=lambda x: x != name)

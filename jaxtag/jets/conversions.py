@@ -155,7 +155,10 @@ def pad_awkward(array: Any) -> tuple[dict[str, np.ndarray], ...]:
     import awkward as ak
 
     lists = [name for name in ak.fields(array) if array[name].ndim > 1]  # the others are per jet
-    names = choose_columns(lists or ak.fields(array))
+    plain = {
+        name.removeprefix("part_"): name for name in lists or ak.fields(array)
+    }  # weaver's prefix
+    names = {ours: plain[name] for ours, name in choose_columns(list(plain)).items()}
     columns = {ours: array[name] for ours, name in names.items()}
     if any(values.ndim != 2 for values in columns.values()):
         raise JaxtagError(

@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float
 from jaxtag._ops import particles as ops
 from jaxtag._ops.batch_norm import batch_norm, normalise, slope_and_offset
 from jaxtag._ops.lowering import lowerings_enabled
+from jaxtag._utils.errors import JaxtagError
 from jaxtag.layers.particles import require_mask
 from jaxtag.layers.step import current_step
 
@@ -17,9 +18,10 @@ STATISTICS = "batch_stats"
 
 
 class BatchNorm(nn.Module):
-    """Normalises the last axis over the batch. Call it as ``BatchNorm()(x, training, mask)``.
+    """Normalises the last axis over the batch. Call it as ``BatchNorm()(x, mask, training)``.
 
-    The ``mask`` is optional, and marks the real particles. Unlike Flax's own, this
+    For images and whole jets, leave the mask out: ``BatchNorm()(x, training=training)``.
+    Unlike Flax's own, this
     layer takes its statistics from all devices, and its running averages need no warm-up.
 
     Attributes:
@@ -32,8 +34,15 @@ class BatchNorm(nn.Module):
 
     @nn.compact
     def __call__(
-        self, x: Float[Array, "*shape"], training: bool, mask: Bool[Array, "..."] | None = None
+        self,
+        x: Float[Array, "*shape"],
+        mask: Bool[Array, "..."] | None = None,
+        training: bool | None = None,
     ) -> Float[Array, "*shape"]:
+        if not isinstance(training, bool):
+            raise JaxtagError(
+                "call BatchNorm()(x, mask, training), or BatchNorm()(x, training=training)"
+            )
         channels, precise = x.shape[-1:], jnp.promote_types(x.dtype, jnp.float32)
         scale = self.param("scale", nn.initializers.ones, channels).astype(precise)
         bias = self.param("bias", nn.initializers.zeros, channels).astype(precise)

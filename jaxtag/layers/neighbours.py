@@ -98,8 +98,8 @@ class EdgeConv(nn.Module):
         edges = gather_neighbours(other, neighbours, mask, own - other)
         for layer, width in enumerate(self.features):
             edges = Dense(width, False, name=f"dense_{layer}")(edges, mask) if layer else edges
-            edges = BatchNorm(relu=True, name=f"norm_{layer}")(edges, training, mask)
+            edges = BatchNorm(relu=True, name=f"norm_{layer}")(edges, mask, training)
         shortcut = Dense(self.features[-1], False, name="shortcut")(x, mask)
         return nn.relu(
-            edges.mean(axis=2) + BatchNorm(name="shortcut_norm")(shortcut, training, mask)
+            edges.mean(axis=2) + BatchNorm(name="shortcut_norm")(shortcut, mask, training)
         )

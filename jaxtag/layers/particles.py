@@ -27,6 +27,11 @@ def real_particles(x: Features) -> Mask:
 
 def require_mask(mask: Array, shape: tuple[int, ...]) -> None:
     """Refuse a mask that is not boolean, or is not for the leading axes of this shape."""
+    if not hasattr(mask, "dtype"):
+        raise JaxtagError(
+            f"a layer's mask must be boolean, with the shape (jets, slots), not {mask!r}: "
+            "check the arguments' order"
+        )
     if mask.dtype != bool or mask.shape != shape[: mask.ndim]:
         raise JaxtagError(
             f"a layer's mask must be boolean, with the shape of its input's leading axes: "

@@ -127,7 +127,7 @@ class Roc:
         Returns:
             The rejection, with its standard error. Both are infinite if no background passes.
         """
-        value, error = self.rejection_curve(np.array([efficiency]))
+        value, error = self.rejection_curve(np.array([efficiency], float))
         return Estimate(float(value[0]), float(error[0]))
 
     def rejection_curve(

@@ -50,7 +50,9 @@ class FCN(nn.Module):
             )
         for block, features in enumerate(self.channels):
             h = layers.Conv(features, self.kernel_size, name=f"conv_{block}")(h)
-            h = layers.BatchNorm(self.momentum, relu=True, name=f"norm_{block}")(h, training)
+            h = layers.BatchNorm(self.momentum, relu=True, name=f"norm_{block}")(
+                h, training=training
+            )
             recorded(self, f"conv_{block}", h.transpose(0, 3, 1, 2))
         # The 1 × 1 convolution is linear, so it can follow the mean.
         h = jnp.hstack([h.mean(axis=(1, 2)), *jet_inputs])

@@ -44,6 +44,6 @@ class GRU(nn.Module):
         gru = layers.GRU(self.units, self.dropout, self.output == "sequence", name="gru")
         h = gru(x, layers.real_particles(x), training).reshape(x.shape[0], -1)
         for layer in range(2):
-            h = layers.BatchNorm(self.momentum, name=f"norm_{layer}")(h, training)
+            h = layers.BatchNorm(self.momentum, name=f"norm_{layer}")(h, training=training)
             h = dense_relu(self, h, self.dense_nodes, f"dense_{layer}")
         return classify(self, h, ())

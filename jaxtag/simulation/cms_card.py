@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Real
 
 Values = Float[np.ndarray, " n"]
 Codes = Int[np.ndarray, " n"]
@@ -67,7 +67,7 @@ class Layer(NamedTuple):
     neutral_pid: int
 
 
-def _ecal_resolution(energy: Values, eta: Values) -> Values:
+def _ecal_resolution(energy: Real[np.ndarray, " n"], eta: Values) -> Values:
     eta = np.abs(eta)
     crystals = np.sqrt((0.008 * energy) ** 2 + 0.11**2 * energy + 0.40**2)
     material = np.where(eta <= 1.5, 1 + 0.64 * eta**2, 2.16 + 5.6 * (eta - 2) ** 2)
@@ -76,7 +76,7 @@ def _ecal_resolution(energy: Values, eta: Values) -> Values:
     )
 
 
-def _hcal_resolution(energy: Values, eta: Values) -> Values:
+def _hcal_resolution(energy: Real[np.ndarray, " n"], eta: Values) -> Values:
     constant, stochastic = np.where(np.abs(eta) <= 3, [[0.05], [1.5]], [[0.13], [2.7]])
     return np.sqrt((constant * energy) ** 2 + stochastic**2 * energy)
 

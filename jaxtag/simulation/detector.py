@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Real
 
 from jaxtag.simulation.events import Particles
 from jaxtag.simulation.fat_jet_samples import Calorimeter, Layer
@@ -50,7 +50,7 @@ def propagate(
 
 
 def smear(
-    true: Float[np.ndarray, " n"], variance: Float[np.ndarray, " n"], rng: np.random.Generator
+    true: Real[np.ndarray, " n"], variance: Float[np.ndarray, " n"], rng: np.random.Generator
 ) -> Float[np.ndarray, " n"]:
     """Log-normal values with the given positive means and variances."""
     width = np.sqrt(np.log1p(variance / true**2))

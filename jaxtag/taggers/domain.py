@@ -8,6 +8,7 @@ from jaxtyping import Float
 
 from jaxtag._utils.errors import UnlikeJetsError
 from jaxtag.data.plausibility import FEWEST_CONSTITUENTS, apparent_radius, radius_outside
+from jaxtag.inputs import Inputs
 from jaxtag.jets import Jets
 from jaxtag.jets.kinematics import host_pt
 from jaxtag.taggers import typical
@@ -126,11 +127,14 @@ class DomainCheck:
 
     Args:
         domain: The summary of the training jets.
+        inputs: The tagger's inputs, if the units of their extra columns are to be checked too.
         any_jets: Whether to accept a gross mismatch. Jets outside the range of pT are still counted.
     """
 
-    def __init__(self, domain: Domain, *, any_jets: bool = False) -> None:
-        self.domain, self.any_jets = domain, any_jets
+    def __init__(
+        self, domain: Domain, *, any_jets: bool = False, inputs: Inputs | None = None
+    ) -> None:
+        self.domain, self.any_jets, self.inputs = domain, any_jets, inputs or Inputs()
         self.jets = self.outside = 0
         self._judged: set[int] = set()
 
@@ -146,7 +150,10 @@ class DomainCheck:
         sample = typical.spread_over(jets, JETS_TO_JUDGE)
         # A last block of only a few jets is not representative, so it is not judged.
         is_telling = len(sample) >= (FEWEST_LATER_JETS if group in self._judged else 1)
-        if is_telling and not self.any_jets and (cause := self.domain.mismatch(sample)):
+        is_judged = is_telling and not self.any_jets
+        if is_judged and (
+            cause := self.domain.mismatch(sample) or self.inputs.unit_mismatch(sample)
+        ):
             raise UnlikeJetsError(
                 f"these jets are unlike those that the tagger was trained on: {cause}. "
                 "To score them even so, pass --any-jets (in Python, any_jets=True)"

@@ -137,7 +137,7 @@ def _part(
         given = given.changed(**learned)
     else:
         raise JaxtagError(
-            f"its {role} is your own {name}, which {name_of_code(given)} cannot replace"
+            f"its {role} is your own {name}: pass that class or an instance of it, not {given!r}"
         )
     found = as_json(settings_of(given))
     for setting in (x for x in settings if x in found and not _holds_code(settings[x])):

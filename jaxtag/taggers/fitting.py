@@ -69,8 +69,16 @@ class Training:
         elif validation is None:
             raise JaxtagError("a network needs validation jets, to choose its best epoch")
         train.loss_weights()  # refuses bad labels and weights before any jet is read
-        if tagger.weights is not None and set(train.class_names()) == set(tagger.classes):
-            train = train.numbered_as(tagger.classes)
+        names = train.class_names()
+        if (
+            tagger.weights is not None
+            and names != tagger.classes
+            and set(names) == set(tagger.classes)
+        ):
+            raise JaxtagError(
+                f"the tagger's scores are for {', '.join(tagger.classes)}, in that order, and the labels are for "
+                f"{', '.join(names)}: number all your jets alike, with Labelled.numbered_as(tagger.classes)"
+            )
         validation = validation and validation.numbered_as(train.class_names())
         tagger = _with_scales(
             _with_columns(_for_classes(tagger, train.class_names()), train), train

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import jaxtag
 from jaxtag._utils.errors import JaxtagError
-from jaxtag._utils.settings import settings_of
 
 DEEPTOP_RADIUS, FAT_RADIUS = 1.5, 0.8
 PT_UNITS_PER_JET = 400  # about 1 GeV for the papers' jets
@@ -132,6 +131,8 @@ def _named(name: str) -> Named:
 
 def nearest_name(model: Any) -> str | None:
     """The name itself; or that of this model, or else of the first of its class; None for a user's network."""
+    from jaxtag._utils.settings import settings_of
+
     if isinstance(model, str):
         return model
     models = {name: named.model() for name, named in NAMED.items()}

@@ -41,7 +41,7 @@ def jet_keys(jets: Jets) -> Keys:
     return _mixed((_mixed(rounded) * real).sum(axis=1) + steps)
 
 
-def _mixed(values: np.ndarray) -> Keys:
+def _mixed(values: np.ndarray) -> UInt64[np.ndarray, "..."]:
     """Numbers spread evenly over 64 bits, with the constants of SplitMix64."""
     bits = values.astype(np.uint64)
     for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
@@ -60,7 +60,10 @@ class SeenJets(NamedTuple):
 
     @classmethod
     def of(
-        cls, trained: Keys, validated: Keys | None = None, earlier: "SeenJets | None" = None
+        cls,
+        trained: Keys,
+        validated: UInt64[np.ndarray, " others"] | None = None,
+        earlier: "SeenJets | None" = None,
     ) -> "SeenJets":
         parts = [trained & ~ONE, *([] if validated is None else [validated | ONE])]
         keys = np.unique(np.concatenate([*parts, *([] if earlier is None else [earlier.keys])]))

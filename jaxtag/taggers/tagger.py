@@ -178,7 +178,7 @@ class Tagger:
             jets = Jets.from_awkward(jets)
         if is_traced(jets):
             return self.score(jets[None])[0] if jets.pt.ndim == 1 else self._traced_scores(jets)
-        check = None if any_jets else DomainCheck(self.domain)
+        check = None if any_jets else DomainCheck(self.domain, inputs=self.inputs)
         with (
             jax.core.eval_context()
         ):  # known jets are scored at once, also where the caller is being traced
@@ -193,12 +193,13 @@ class Tagger:
         return scores
 
     def _traced_scores(self, jets: Jets) -> jax.Array:
-        scores = probabilities(self._logits(self.inputs.encode(jets)))
+        scores = probabilities(self.logits_of(self.inputs.encode(jets)))
         return jnp.where(
             jnp.expand_dims((jets.pt != 0).any(axis=1), range(1, scores.ndim)), scores, jnp.nan
         )
 
-    def _logits(self, encoded: Any) -> Any:
+    def logits_of(self, encoded: Any) -> Any:
+        """Return the (jets, classes) logits for ``encoded`` jets, as `Inputs.encode` gives them."""
         if isinstance(self.model, Booster):
             table = self.inputs.expand(encoded)
             xp: Any = jnp if is_traced(table) else np
@@ -231,7 +232,7 @@ class Tagger:
         for block, encoded, unseen in self.encoded_blocks(jets):
             if check:
                 check(block)
-            logits, filled = np.asarray(self._logits(encoded)), np.any(block.pt, axis=1)
+            logits, filled = np.asarray(self.logits_of(encoded)), np.any(block.pt, axis=1)
             if (failed := ~np.isfinite(logits.max(axis=1)) & filled).any():
                 jet = sum(len(x) for x, _ in blocks) + int(failed.argmax())
                 raise BadJetError(
@@ -297,10 +298,10 @@ class Tagger:
         """The logits of a few made-up jets."""
         encoded = self.inputs.encode(trial_jets(self.inputs, self.domain))
         if isinstance(self.model, Booster):
-            return np.asarray(self._logits(encoded), float)
+            return np.asarray(self.logits_of(encoded), float)
         with lowerings(False):  # which is quicker for so few
             logits = jax.jit(
-                lambda x: self._logits(x), compiler_options={"xla_backend_optimization_level": 0}
+                lambda x: self.logits_of(x), compiler_options={"xla_backend_optimization_level": 0}
             )
             return np.asarray(logits(encoded), float)
 

@@ -60,7 +60,8 @@ def _try(learner: Learner, classes: int, encoded: Any) -> State:
         if getattr(output, "shape", None) != (TRIAL_JETS, classes):
             raise JaxtagError(
                 f"{name} must return one logit for each of the {classes} classes, as shape (jets, {classes}), "
-                f"but returns {jax.tree.map(jnp.shape, output)} for {TRIAL_JETS} jets"
+                f"but returns {jax.tree.map(jnp.shape, output)} for {TRIAL_JETS} jets. "
+                "If it has a field named classes, training sets that"
             )
     if odd := [path for path, part in flatten_dict(weights).items() if not hasattr(part, "shape")]:
         raise JaxtagError(

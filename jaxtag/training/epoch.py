@@ -15,7 +15,7 @@ import numpy as np
 import optax
 from jax import Array
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Float, Int, PRNGKeyArray
+from jaxtyping import Float, Int, Key, PRNGKeyArray
 from loky import cpu_count
 
 from jaxtag.layers.step import Step
@@ -44,7 +44,7 @@ def _for_each_seed(work: Callable[..., Any], *arguments: Any, in_turn: bool = Fa
 # It runs once, and optimising it would take seconds.
 @partial(jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 0})
 def initial_state(
-    learner: Learner, keys: PRNGKeyArray, one_jet: Any, start: Weights | None = None
+    learner: Learner, keys: Key[Array, " seeds"], one_jet: Any, start: Weights | None = None
 ) -> State:
     """Any weights to ``start`` from replace the random ones."""
 
@@ -80,7 +80,7 @@ def _updated(learner: Learner, state: State, gradient: Any, statistics: dict[str
 
 
 def train_on(
-    learner: Learner, states: State, keys: PRNGKeyArray, examples: Examples
+    learner: Learner, states: State, keys: Key[Array, " seeds"], examples: Examples
 ) -> tuple[State, Float[Array, " seeds"]]:
     """The states after one pass over the examples, and the sums of their losses. The old states are used up."""
     threads = min(cpu_count(), learner.batch_size // (FEWEST_GROUPS_PER_THREAD * jets_per_group(1)))
@@ -99,7 +99,7 @@ def train_on(
 
 @partial(jax.jit, static_argnums=0, donate_argnums=1)
 def train_in_one_program(
-    learner: Learner, states: State, keys: PRNGKeyArray, examples: Examples
+    learner: Learner, states: State, keys: Key[Array, " seeds"], examples: Examples
 ) -> tuple[State, Float[Array, " seeds"]]:
     def run(rows: Array, real: Array, state: State, key: PRNGKeyArray, examples: Examples) -> Any:
         def advance(state: State, numbered: tuple[Array, Array, Array]) -> tuple[State, Array]:

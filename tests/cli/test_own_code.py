@@ -100,7 +100,7 @@ def test_jetclass_labels_and_an_own_observable_train_a_bdt(flavoured, refused):
     ]
     for options, cause in (
         ("--particle-inputs dz", "no column 'dz'.*d0"),
-        ("--start-from x.tagger", "is a bdt, and cannot start a pfn"),
+        (f"--start-from x.tagger --features {own}", "is a bdt, and cannot start a pfn"),
         ("--model absent:Net", "importing absent:Net"),
         ("--model tests.own_code:Absent", "importing tests.own_code:Absent"),
     ):
@@ -117,6 +117,8 @@ def test_numbers_that_stand_for_named_classes_are_spelled_out(flavoured, capsys)
     assert "0 means top, 1 means w, 2 means qcd" in capsys.readouterr().out
 
 
-def test_extra_columns_are_found_in_any_letter_case(flavoured):
+def test_extra_columns_are_found_in_any_letter_case_or_renamed():
     jets = read_jets("b.npz", particle_inputs=["D0"], ignore=["N_SV"]).to_jets()
     assert (list(jets.particle_inputs), jets.jet_inputs) == (["D0"], {})
+    renamed = read_jets("b.npz", particle_inputs=["ip"], columns={"ip": "d0"}).to_jets()
+    np.testing.assert_array_equal(renamed.particle_inputs["ip"], jets.particle_inputs["D0"])

@@ -61,6 +61,7 @@ def test_a_changed_helper_is_compiled_again_and_an_unchanged_one_is_not(checkout
     assert len(list(checkout.glob("jaxtag/_ops/__pycache__/kernels-*"))) == 1
 
 
+@pytest.mark.slow
 def test_kernels_run_where_nothing_can_be_written(checkout):
     # Permissions do not bind root, so files stand where the folders would have to be made.
     for name in ("home", "jaxtag/_ops/__pycache__", "jaxtag/_ops/cpu/__pycache__"):

@@ -72,7 +72,7 @@ def test_pair_features_hold_the_invariant_mass(rng):
 
 def test_a_wrong_mask_is_refused(padded):
     x, mask = padded
-    for wrong in (1.0 * mask, mask[:, :4]):
+    for wrong in (True, mask[:, :4]):
         with pytest.raises(JaxtagError, match="mask must be boolean, with the shape"):
             layers.Dense(3).init(KEY, x, wrong)
 
@@ -87,12 +87,12 @@ def test_batch_normalisation_matches_flax_and_ignores_filler(masked, rng):
         nn.BatchNorm(use_running_average=False, momentum=0.0, epsilon=1e-3),
     )
     params = dict(zip(("scale", "bias"), rng.normal(size=(2, 20)).astype("f4"), strict=True))
-    start, flax_start = ours.init(KEY, x, False), flax.init(KEY, x)
+    start, flax_start = ours.init(KEY, x, training=False), flax.init(KEY, x)
 
     def our_loss(params, x):
         with during(step):
             y, seen = ours.apply(
-                start | {"params": params}, x, True, mask if masked else None, mutable=True
+                start | {"params": params}, x, mask if masked else None, True, mutable=True
             )
         return jnp.sin(y[:5]).sum(), [seen["batch_stats"][name] for name in ("mean", "variance")]
 

@@ -48,6 +48,7 @@ def test_an_address_without_a_scheduler_is_named(tmp_path, monkeypatch):
         simulate([REQUEST], dask="nonsense://127.0.0.1:1")
 
 
+@pytest.mark.slow
 def test_batch_jobs_share_the_work_and_gather_to_the_same_jets(alone, tmp_path, monkeypatch):
     monkeypatch.setenv("JAXTAG_DATA", str(tmp_path))
     command = ["simulate", "qcd", "--pt", "350-450", "--seed", "11", "--jets", "201", "-o"]

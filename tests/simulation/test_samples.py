@@ -97,6 +97,7 @@ def test_jets_depend_on_neither_workers_nor_cache(tmp_path, monkeypatch):
         simulate([Request(TOP, 250)])
 
 
+@pytest.mark.slow
 def test_a_window_that_no_jet_reaches_is_refused():
     with pytest.raises(JaxtagError, match="widen it"):
         simulate([Request(Sample("qcd", PtWindow(350, 350.01)), 1000)])
@@ -124,6 +125,7 @@ def test_workers_never_load_jax():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
+@pytest.mark.slow
 def test_other_resonances_have_their_masses_and_prongs():
     samples = Sample("wprime", WINDOW), Sample("top", WINDOW, mass=130), TOP
     jets = [table.to_jets() for table in simulate([Request(sample, 120) for sample in samples])]

@@ -39,6 +39,12 @@ def test_a_network_finds_a_third_class_by_its_d0_and_keeps_the_scale(
     assert class_roc(labels, scores, 2, 1).auc().value > 0.95
     # No scale is taken from the jets that are scored.
     np.testing.assert_allclose(with_d0.score(jets[labels == 2]), scores[labels == 2], atol=1e-5)
+    d0 = jets.particle_inputs["d0"]
+    np.testing.assert_array_equal(
+        loaded.score(replace(jets, particle_inputs={"part_D0": d0})), scores
+    )
+    with pytest.raises(JaxtagError, match=r"their d0 spreads .* other units"):
+        loaded.score(replace(jets, particle_inputs={"d0": 1000 * d0}))
     with pytest.raises(JaxtagError, match="needs the column 'd0'"):
         loaded.score(replace(jets, particle_inputs={}))
 
@@ -112,7 +118,13 @@ def test_named_classes_are_matched_by_name_in_fine_tuning_and_evaluation(
 ):
     reordered = flavoured.numbered_as(("b", "g", "q"))
     assert (reordered.labels[flavoured.labels == 2] == 0).all()
-    tuned = with_d0.fit(*halves(reordered), recipe=replace(RECIPE, epochs=1, learning_rate=1e-6))
+    with pytest.raises(JaxtagError, match="scores are for g, q, b, in that order"):
+        with_d0.fit(*halves(reordered))
+    tuned = with_d0.fit(
+        halves(flavoured)[0],
+        halves(reordered)[1],
+        recipe=replace(RECIPE, epochs=1, learning_rate=1e-6),
+    )
     np.testing.assert_allclose(
         tuned.score(flavoured.jets), with_d0.score(flavoured.jets), atol=1e-3
     )

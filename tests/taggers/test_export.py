@@ -152,3 +152,14 @@ def test_an_operation_without_a_translation_is_named(pf, with_random_weights, tm
     with pytest.raises(JaxtagError, match="operation fft, which has no translation"):
         export_onnx(tagger, tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_network_on_the_top_taggers_observables_takes_them_by_name(tmp_path):
+    weights = own_code.Mlp().init(jax.random.key(0), np.ones((1, 2)))
+    tagger = Tagger(FeatureInputs(("htt_m_rec", "m"), 1.5), own_code.Mlp(), weights["params"])
+    export_onnx(tagger, tmp_path / "model.onnx")
+    table = np.float32([[1, 2], [3, -1]])
+    found = run(tmp_path / "model.onnx", dict(zip(tagger.inputs.names, table.T, strict=True)))
+    np.testing.assert_allclose(
+        found, nn.softmax(tagger.model.apply(weights, table))[:, 1], atol=1e-5
+    )

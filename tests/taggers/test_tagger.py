@@ -9,6 +9,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from jaxtag import JaxtagError, Labelled, Tagger
 from jaxtag.bdt import GradientBoosting, XGBoost
+from jaxtag.data import read_jets
 from jaxtag.data.tensors import read_tensors, write_tensors
 from jaxtag.inputs import FeatureInputs, ImageInputs
 from jaxtag.metrics import Roc
@@ -16,6 +17,7 @@ from jaxtag.models import ConvNet
 from jaxtag.simulation import PtWindow, QuarkGluonSample, Sample
 from jaxtag.taggers import Domain
 from jaxtag.training import Recipe
+from tests.own_code import DeepSets
 
 FEATURES = FeatureInputs(("m_sd", "m", "tau2", "tau3", "tau2_sd", "tau3_sd"), 1.5)
 
@@ -156,3 +158,10 @@ def test_classes_weigh_the_same_and_negative_weights_need_a_choice(fat):
     np.testing.assert_allclose(
         data.without_negative_weights("drop").loss_weights(), [2, 2 / 3, 0, 4 / 3]
     )
+
+
+def test_a_version_3_tagger_with_own_code_scores_a_version_2_jet_file(data_folder):
+    tagger = Tagger.load(data_folder / "v3" / "own.tagger", model=DeepSets)
+    scores = tagger.score(read_jets(data_folder / "v3" / "jets.h5").to_jets())
+    assert (tagger.classes, tagger.inputs.particle_inputs) == (("g", "q", "b"), ("d0",))
+    np.testing.assert_allclose(scores, np.load(data_folder / "v3" / "scores.npz")["own"], atol=1e-4)

@@ -1,5 +1,7 @@
 """The fused kernel's instructions on edges, which are rows: each particle's neighbours, one after another."""
 
+from typing import Any
+
 import numpy as np
 
 from jaxtag._ops.cpu.buffers import Buffer, Slots, clear, load, store, zeros
@@ -10,7 +12,7 @@ from jaxtag._ops.cpu.simd import LANES
 @inlined
 def _row_of(neighbours: Buffer, particle: int, number: int, slots: Slots) -> int:
     """The row of one of a particle's neighbours, which are given by slot; −1 if that is padding."""
-    slot = np.int64(
+    slot: Any = np.int64(
         neighbours.values[np.uint64(neighbours.start + particle * neighbours.stride + number)]
     )
     for row in range(

@@ -82,9 +82,8 @@ def _buffer(memory: Memory, index: int, count: int, plane: int) -> Buffer:
     of_pairs = memory.table[index, OF_PAIRS] > 0
     start = memory.first_plane + offset * plane if of_pairs else offset * round_up(count, FEW_ROWS)
     stride = plane if of_pairs else lanes_for(width)
-    return Buffer(
-        memory.values, start, stride, width, of_pairs, count * memory.table[index, ROWS_EACH]
-    )  # type: ignore[arg-type]
+    count *= memory.table[index, ROWS_EACH]
+    return Buffer(memory.values, start, stride, width, of_pairs, count)  # type: ignore[arg-type]
 
 
 @compiled

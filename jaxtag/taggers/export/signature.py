@@ -8,7 +8,6 @@ import numpy as np
 from jax import Array
 
 from jaxtag.bdt import Booster
-from jaxtag.bdt.forest import forest_logits
 from jaxtag.inputs import FeatureInputs
 from jaxtag.inputs.scales import Scale
 from jaxtag.jets import Jets
@@ -39,7 +38,11 @@ CONSTITUENTS = [
 
 
 def signature_of(tagger: Tagger) -> Signature:
-    is_on_features = isinstance(tagger.model, Booster) and isinstance(tagger.inputs, FeatureInputs)
+    # HEPTopTagger2's search has no form for a symbolic number of slots.
+    has_top_tagger = any(str(x).startswith("htt_") for x in getattr(tagger.inputs, "names", ()))
+    is_on_features = isinstance(tagger.inputs, FeatureInputs) and (
+        has_top_tagger or isinstance(tagger.model, Booster)
+    )
     inputs, function = (_on_features if is_on_features else _on_constituents)(tagger)
     taken = {OUTPUT}
     for index, x in enumerate(inputs):  # a jet's own column may be called pt too
@@ -74,7 +77,7 @@ def _on_features(tagger: Tagger) -> Signature:
     def score(*columns: Array) -> Array:
         extras = [Scale(*scale)(x) for scale, x in zip(scales, columns[observables:], strict=True)]
         table = jnp.stack([*columns[:observables], *extras])[None]
-        return probabilities(forest_logits(tagger.weights, table))[0]
+        return probabilities(tagger.logits_of(table))[0]
 
     meanings = [f"the observable, for R = {inputs.radius:g}"] * observables + [
         "as in training"
