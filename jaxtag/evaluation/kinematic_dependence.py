@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Real
 
 from jaxtag._utils.errors import JaxtagError
 from jaxtag.evaluation.labels import axis_label, plain
@@ -25,7 +25,7 @@ def rejection_against_pt(
     labels: Labels,
     scores: Values,
     pt: Values,
-    edges: Float[np.ndarray, " edges"],
+    edges: Real[np.ndarray, " edges"],
     weights: Values | None = None,
 ) -> list[Estimate]:
     """R50 in each bin, with the bin's own cut. It is NaN where a class is missing."""

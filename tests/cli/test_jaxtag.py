@@ -1,6 +1,8 @@
 import io
 import sys
 
+import pytest
+
 from jaxtag.cli import main
 from jaxtag.data import read_jets
 
@@ -35,6 +37,7 @@ def test_mistakes_get_one_line(refused, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_simulating_the_same_jets_again_is_pointed_out_and_at_a_terminal_asked(
     tmp_path, capsys, monkeypatch
 ):

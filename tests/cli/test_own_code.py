@@ -38,6 +38,7 @@ def logged(folder):
             yield from ((x.tag, event.step, x.simple_value) for x in event.summary.value)
 
 
+@pytest.mark.slow
 def test_an_own_network_with_three_classes_and_d0(flavoured, refused):
     classes, model = (
         "--class g g.npz --class q q.npz --class b b.npz",

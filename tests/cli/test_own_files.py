@@ -86,6 +86,7 @@ def test_a_weighted_unbalanced_analysis(fat, rng, capsys, python):
     assert "trained or chosen on 500 of these 500 jets" in Path("seen/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_bfloat16_trains_to_float32_weights(pf):
     files.write_npz(Path("jets.npz"), pf)
     jaxtag("train jets.npz --model gru --epochs 4 --precision bfloat16 -o x.tagger")

@@ -117,8 +117,8 @@ def test_studies_join_a_finished_run_and_stay_in_its_report(run, tmp_path, monke
     before = (folder / "deeptop_full.tagger").stat().st_mtime_ns
     # One other architecture and three thresholds, which spares compiling the rest.
     two = dict(list(studies.architectures().items())[:2])
-    monkeypatch.setattr(studies, "architectures", lambda: two)
-    monkeypatch.setattr("experiments.deeptop.studies.SIZE_FRACTIONS", (16, 1))
+    monkeypatch.setattr("jaxtag.studies.scan.architectures", lambda *_: two)
+    monkeypatch.setattr("jaxtag.studies.training_size.SIZE_FRACTIONS", (16, 1))
     monkeypatch.setattr(studies.cutoff, "THRESHOLDS", (0.1, 5.0, 50.0))
     for names in (["pearson"], ["all", "--seeds", "2"], []):
         assert main([*SMALL, "--out", str(folder), *["--study"] * bool(names), *names]) == 0

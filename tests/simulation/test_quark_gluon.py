@@ -69,6 +69,7 @@ def test_the_z_plus_jet_selection():
     assert is_z_plus_jet(leading, muons).tolist() == [True] + [False] * 5
 
 
+@pytest.mark.slow
 def test_jets_resemble_those_of_delphes(pf):
     tables = simulate(
         [Request(QuarkGluonSample(x, BIN, paper_cuts=False), 600) for x in ("qq", "gg")]

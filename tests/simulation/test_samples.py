@@ -79,6 +79,7 @@ def test_selection_cuts_on_pt_eta_and_truth():
     assert len(find_fat_jets(towers, tops, Sample("top", PtWindow(900, 950))).size) == 0
 
 
+@pytest.mark.slow
 def test_jets_depend_on_neither_workers_nor_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("JAXTAG_DATA", str(tmp_path / "at once"))
     (expected,) = simulate([Request(TOP, 250)], workers=2)
@@ -104,6 +105,7 @@ def test_a_window_that_no_jet_reaches_is_refused():
 
 
 @pytest.mark.parametrize(("process", "label"), [("top", 1), ("qcd", 0)])
+@pytest.mark.slow
 def test_jets_resemble_those_of_delphes(fat, process, label):
     (table,) = simulate(
         [Request(Sample(process, WINDOW, detector=Calorimeter(min_tower_energy=0)), 600)]

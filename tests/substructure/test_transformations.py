@@ -31,6 +31,7 @@ def assert_same(a, b):
     jax.tree.map(partial(np.testing.assert_allclose, rtol=1e-3, atol=1e-3), a, b)
 
 
+@pytest.mark.slow
 def test_jit_and_nested_vmap_match_the_host(fat):
     jets = fat.of_class(1)[:6]
     nested = jax.jit(jax.vmap(jax.vmap(everything)))(

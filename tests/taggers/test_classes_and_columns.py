@@ -60,6 +60,7 @@ def test_standardising_resolves_the_core_whatever_the_unit_tails_and_placeholder
 @pytest.mark.parametrize(
     "model", [x for x in jaxtag.taggers.MODELS if x not in ("bdt", "large_transformer")]
 )
+@pytest.mark.slow
 def test_every_network_reads_the_columns_that_it_can_and_refuses_the_others(
     model, flavoured, with_random_weights
 ):
