@@ -111,7 +111,7 @@ class Graph(nn.Module):
         mixed = layers.Dense(4)(edges + layers.outer_sum(h, h, mask), mask) + layers.PairDense(4)(
             edges, mask
         )
-        parts = edges.sum(axis=2), edges.max(axis=2), mixed.mean(axis=2)
+        parts = edges.sum(axis=2), jnp.cos(edges).sum(axis=2), mixed.mean(axis=2)
         return layers.mean_pool(jnp.concatenate(parts, axis=2), mask)
 
 
