@@ -20,7 +20,7 @@ from jaxtag._utils.writing import PARTIAL_SUFFIX, make_writable_folder, write_at
 from jaxtag.devices import describe_device
 from jaxtag.evaluation.section import Section
 from jaxtag.taggers import Tagger
-from jaxtag.taggers.file import SET_BY_TRAINING
+from jaxtag.taggers.file import SET_BY_TRAINING, own_observables
 from jaxtag.training import discard_finished
 
 CONFIG = "config.json"
@@ -112,7 +112,7 @@ class RunFolder:
         self._used |= {str(x.relative_to(self.path)): checksum(x) for x in paths.values()}
         own: dict[str, Any] = {}
         if like:
-            observables = list(filter(callable, getattr(like.inputs, "names", ())))
+            observables = own_observables(like.inputs)
             own = {"model": like.model, "inputs": like.inputs, "observables": observables}
         loaded = [Tagger.load(path, **own) for path in paths.values()]
         if like and not _agrees(_chosen_settings(loaded[0]), _chosen_settings(like)):

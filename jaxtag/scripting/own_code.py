@@ -117,7 +117,7 @@ def load_tagger(
         The trained tagger.
     """
     from jaxtag._utils.settings import name_of_code
-    from jaxtag.taggers.file import read_description
+    from jaxtag.taggers.file import own_observables, read_description
 
     offered: dict[str, list[Any]] = {"model": [], "inputs": []}
     observables = [x for x in map(import_named, features) if callable(x)]
@@ -131,7 +131,7 @@ def load_tagger(
                 getattr(found, name) if isinstance(found, jaxtag.Tagger) else found
             )
     for candidate in offered["inputs"]:
-        observables += filter(callable, getattr(candidate, "names", ()))
+        observables += own_observables(candidate)
 
     stored, failure = read_description(path), None
     choices = [

@@ -68,11 +68,14 @@ def _describe_part(part: Any) -> dict[str, Any]:
     return {"kind": OWN, "name": name_of_code(part), "settings": settings}
 
 
+def own_observables(part: Any) -> list[Callable[..., Any]]:
+    """The user's functions among the features of these inputs, if they have any."""
+    return list(filter(callable, part.names)) if isinstance(part, inputs.FeatureInputs) else []
+
+
 def has_own_code(tagger: "Tagger") -> bool:
-    observables = tagger.inputs.names if isinstance(tagger.inputs, inputs.FeatureInputs) else ()
-    return not {type(tagger.inputs), type(tagger.model)} <= set(KINDS) or any(
-        map(callable, observables)
-    )
+    is_built_in = {type(tagger.inputs), type(tagger.model)} <= set(KINDS)
+    return not is_built_in or bool(own_observables(tagger.inputs))
 
 
 def write(path: PathLike, tagger: "Tagger", fingerprint: Any) -> None:

@@ -22,11 +22,12 @@ from jaxtag.data.labelled import Labelled
 from jaxtag.data.spool import Spool
 from jaxtag.devices import is_first_process
 from jaxtag.inputs import Inputs
+from jaxtag.inputs.base import KINDS_OF_COLUMN
 from jaxtag.inputs.slots import usual_width
 from jaxtag.jets import Jets
 from jaxtag.metrics import mean_auc
 from jaxtag.taggers.examples import examples_of
-from jaxtag.taggers.file import KINDS
+from jaxtag.taggers.file import KINDS, own_observables
 from jaxtag.taggers.samples import Sample, prepare
 from jaxtag.taggers.seen import SeenJets
 from jaxtag.taggers.typical import spread_over
@@ -79,10 +80,8 @@ class Training:
                 f"the tagger's scores are for {', '.join(tagger.classes)}, in that order, and the labels are for "
                 f"{', '.join(names)}: number all your jets alike, with Labelled.numbered_as(tagger.classes)"
             )
-        validation = validation and validation.numbered_as(train.class_names())
-        tagger = _with_scales(
-            _with_columns(_for_classes(tagger, train.class_names()), train), train
-        )
+        validation = validation and validation.numbered_as(names)
+        tagger = _with_scales(_with_columns(_for_classes(tagger, names), train), train)
         tagger, remarks = (tagger, []) if is_bdt else self._tried(tagger, train, validation)
 
         earlier = None if tagger.weights is None else tagger.seen_jets
@@ -233,7 +232,7 @@ def _for_classes(tagger: "Tagger", classes: tuple[str, ...]) -> "Tagger":
 def _with_columns(tagger: "Tagger", train: Labelled) -> "Tagger":
     """With the names of any further columns that a user's inputs or observables turn out to read."""
     inputs = tagger.inputs
-    observables = list(filter(callable, getattr(inputs, "names", ())))
+    observables = own_observables(inputs)
     if tagger.weights is not None or (type(inputs) in KINDS and not observables):
         return tagger
     jets, has_own_encoding = (
@@ -256,7 +255,7 @@ def _with_columns(tagger: "Tagger", train: Labelled) -> "Tagger":
     is_read = jax.tree.unflatten(
         jax.tree.structure(jets), dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars))[1]
     )
-    for kind in ("particle_inputs", "jet_inputs"):
+    for kind in KINDS_OF_COLUMN:
         found = [
             x
             for x, read in getattr(is_read, kind).items()
