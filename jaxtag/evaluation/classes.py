@@ -97,7 +97,8 @@ def _roc_figure(rocs: Mapping[str, Mapping[str, Roc]], background: str) -> Figur
                 color=colours(curves)[name],
                 label=f"{plain(name)}, AUC {roc.auc().value:.3f}",
             )
-        ax.set(title=plain(f"{signal} against {background}"), ylim=(1, None))
+        # If no background jet passes any cut, there is no curve to set the scale.
+        ax.set(title=plain(f"{signal} against {background}"), ylim=(1, max(ax.get_ylim()[1], 10)))
         ax.legend(frameon=False)
     return figure
 
