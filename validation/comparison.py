@@ -3,22 +3,25 @@
 import numpy as np
 
 import jaxtag
-from jaxtag.metrics import Estimate
+from jaxtag.metrics import Estimate, mean_of
 
 
-def means(jets: jaxtag.Jets) -> dict[str, Estimate]:
-    table = jaxtag.substructure.features(jets, ["pt", "m", "m_sd", "tau2", "tau3"], radius=1.5)
+def observables(jets: jaxtag.Jets, radius: float) -> dict[str, np.ndarray]:
+    table = jaxtag.substructure.features(jets, ["pt", "m", "m_sd", "tau2", "tau3"], radius=radius)
     defined = table["tau2"] > 0
-    observables = {
-        "towers": (jets.pt > 0).sum(axis=1),
-        **{name: table[name] for name in ("pt", "m", "m_sd")},
-        "τ3/τ2": table["tau3"][defined] / table["tau2"][defined],
+    return {
+        "constituents": np.asarray((jets.pt > 0).sum(axis=1)),
+        **{name: np.asarray(table[name]) for name in ("pt", "m", "m_sd")},
+        "τ3/τ2": np.asarray(table["tau3"][defined] / table["tau2"][defined]),
     }
-    return {name: Estimate(x.mean(), x.std() / np.sqrt(len(x))) for name, x in observables.items()}
 
 
-def differences(ours: jaxtag.Jets, theirs: jaxtag.Jets) -> dict[str, str]:
-    return shifts(means(ours), means(theirs))
+def means(jets: jaxtag.Jets, radius: float = 1.5) -> dict[str, Estimate]:
+    return {name: mean_of(x) for name, x in observables(jets, radius).items()}
+
+
+def differences(ours: jaxtag.Jets, theirs: jaxtag.Jets, radius: float = 1.5) -> dict[str, str]:
+    return shifts(means(ours, radius), means(theirs, radius))
 
 
 def shifts(ours: dict[str, Estimate], theirs: dict[str, Estimate]) -> dict[str, str]:

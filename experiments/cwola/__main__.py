@@ -79,7 +79,7 @@ def run_experiment(options: argparse.Namespace) -> None:
         raise jaxtag.JaxtagError("a Les Houches file is for one bin of pT: name it with --pt")
     bins = {
         str(window): {
-            x: QuarkGluonSample(x, window, options.seed, files.get(x))
+            x: QuarkGluonSample(x, window, options.seed, lhe=files.get(x))
             for x in QuarkGluonSample.processes
         }
         for window in windows

@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from jaxtag._utils.errors import JaxtagError
 from jaxtag._utils.files import CACHE_ADVICE, cache_folder
@@ -15,11 +14,11 @@ from jaxtag._utils.progress import Report, silent
 from jaxtag._utils.writing import make_writable_folder
 from jaxtag.data.hdf5 import read_jet_file, write_jets
 from jaxtag.data.table import JetTable
-from jaxtag.simulation.lhe import Dealt, deal
+from jaxtag.simulation.accounts import Tally, effective_cross_section
+from jaxtag.simulation.dealing import deal, events_path
 from jaxtag.simulation.pool import Pool, dask_pool, worker_pool
-from jaxtag.simulation.quark_gluon_samples import QuarkGluonSample
-from jaxtag.simulation.samples import SPLITS, BaseSample, Split
-from jaxtag.simulation.shards import MAX_SHARDS, Shard
+from jaxtag.simulation.samples import SPLITS, Sample, Split
+from jaxtag.simulation.shards import MAX_SHARDS, Shard, join_tables
 
 MAX_JETS = 5_000_000
 FIRST_GUESS_OF_YIELD = 0.3  # jets per event
@@ -30,14 +29,15 @@ class Request(NamedTuple):
     """A request for the first jets of one split of a sample.
 
     Attributes:
-        sample: The `Sample` or `QuarkGluonSample`.
-        jets: How many jets are wanted, from 1 to 5,000,000. A Les Houches file may hold fewer.
+        sample: The `Sample`.
+        jets: How many jets are wanted, from 1 to 5,000,000. A Les Houches file may hold fewer, and a
+            split of it none.
         split: "train", "validation" or "test". The splits have no events in common.
         share: Events are simulated in numbered batches called shards. (i, n) takes the jets from every n-th
             shard, starting at i, so that n jobs have no jets in common.
     """
 
-    sample: BaseSample
+    sample: Sample
     jets: int
     split: Split = "train"
     share: tuple[int, int] = (0, 1)
@@ -73,26 +73,20 @@ def simulate(
     if not all(stream.finished() for stream in streams):
         _fill(streams, dask_pool(dask, workers) if dask else worker_pool(workers), report)
     tables = [stream.table() for stream in streams]
-    _account_for_events(streams, tables)
+    _account_for_files(streams)
     return tables
 
 
-def _account_for_events(streams: list["_Stream"], tables: list[JetTable]) -> None:
-    """Say how each Les Houches file was understood, and how many of its events were lost."""
-    files: dict[Path, list[tuple[Dealt, JetTable]]] = defaultdict(list)
-    for stream, table in zip(streams, tables, strict=True):
-        if stream.dealt:
-            files[stream.dealt.source].append((stream.dealt, table))
-    for source, parts in files.items():
-        given, rejected = (
-            sum(x.provenance[key] for _, x in parts) for key in ("lhe_events", "rejected_events")
-        )
-        lost = f"rejected {rejected:,} of them, as it does for unbalanced colour or momentum"
-        for remark in (
-            f"Pythia was given {given:,} events, and {lost if rejected else 'showered all'}",
-            *parts[0][0].remarks,
-        ):
-            print(f"{source}: {remark}")
+def _account_for_files(streams: list["_Stream"]) -> None:
+    """Say how each Les Houches file was understood. It fails only if none of the splits asked for has a jet."""
+    tallies: dict[Sample, Tally] = defaultdict(Tally)
+    for stream in streams:
+        if stream.dealt is not None:
+            tallies[stream.request.sample] += stream.used
+    for sample, tally in tallies.items():
+        print(*tally.remarks_on_file(sample), sep="\n")
+        if not tally.jets:
+            raise tally.too_few_jets(sample)
 
 
 def _fill(streams: list["_Stream"], pool: AbstractContextManager[Pool], report: Report) -> None:
@@ -131,12 +125,11 @@ class _Stream:
         self.request = request
         self.folder = cache_folder() / request.sample.cache_name()
         self.tables: dict[int, JetTable] = {}
-        self.events = self.jets = 0
-        self.files: list[Path] | None = None
-        self.dealt: Dealt | None = None
-        if isinstance(request.sample, QuarkGluonSample) and request.sample.lhe:
-            self.dealt = deal(request.sample.lhe, request.sample, self.folder)
-            self.files = self.dealt.files[request.split]
+        self.seen, self.used = Tally(), Tally()
+        self.dealt: list[int] | None = None
+        """How many events of a Les Houches file each shard has."""
+        if file := request.sample.events_file:
+            self.dealt = deal(file.path, request.sample, self.folder)[request.split]
         for _ in self.missing():  # reads what is cached
             pass
 
@@ -144,10 +137,12 @@ class _Stream:
         """The shards that are probably needed and not yet cached, in order."""
         expected = 0.0
         for index in self._indices():
-            if expected >= self.request.jets or (self.files and index >= len(self.files)):
+            is_past_end = self.dealt is not None and index >= len(self.dealt)
+            if expected >= self.request.jets or is_past_end:
                 return
-            lhe = self.files[index] if self.files else None
-            shard = Shard(self.request.sample, self.request.split, index, lhe)
+            shard = Shard(self.request.sample, self.request.split, index)
+            if self.dealt:
+                shard = replace(shard, lhe=events_path(self.folder, shard))
             if index not in self.tables and self._path(shard).exists():
                 self._keep(shard, self._read(shard))
             if index in self.tables:
@@ -164,13 +159,13 @@ class _Stream:
 
     def wanted(self) -> int:
         """The request, or the jets that a Les Houches file is expected to give if those are fewer."""
-        if self.files is None:
+        if self.dealt is None:
             return self.request.jets
-        expected = self.jets + sum(shard.events for shard in self.missing()) * self._yield()
+        expected = self.seen.jets + sum(shard.events for shard in self.missing()) * self._yield()
         return min(self.request.jets, round(expected))
 
     def available(self) -> int:
-        return min(self.jets, self.request.jets)
+        return min(self.seen.jets, self.request.jets)
 
     def offer(self, shard: Shard, table: JetTable) -> None:
         """Store a finished shard, if it is one of ours."""
@@ -192,33 +187,27 @@ class _Stream:
 
     def table(self) -> JetTable:
         used: list[JetTable] = []
-        jets = 0
         for index in self._indices():
-            if jets >= self.request.jets or index not in self.tables:
+            if self.used.jets >= self.request.jets or index not in self.tables:
                 break
             used.append(self.tables.pop(index))
-            jets += len(used[-1])
-        if jets == 0:
-            raise self._hopeless()
+            self.used += Tally.of(used[-1], self.dealt[index] if self.dealt else None)
         provenance = {
             **self.request.sample.describe(),
-            **_effective_cross_section(used),
+            **effective_cross_section(used),
             "split": self.request.split,
             "pythia_seeds": [table.provenance["pythia_seed"] for table in used],
         }
-        if self.dealt:
-            given = self.dealt.events[self.request.split]
-            provenance["lhe_events"] = sum(given[x.provenance["shard"]] for x in used)
-            provenance["rejected_events"] = provenance["lhe_events"] - sum(
-                x.provenance["events"] for x in used
-            )
-        return JetTable.concatenate(used, provenance).slice(0, self.request.jets)
+        if self.dealt is not None:
+            provenance["lhe_events"] = self.used.given
+            provenance["rejected_events"] = self.used.given - self.used.events
+        return join_tables(used, provenance).slice(0, self.request.jets)
 
     def _indices(self) -> range:
         return range(self.request.share[0], MAX_SHARDS, self.request.share[1])
 
     def _path(self, shard: Shard) -> Path:
-        return self.folder / f"{shard.name}.h5"
+        return self.folder / shard.file_name
 
     def _read(self, shard: Shard) -> JetTable:
         advice = "delete it, and it will be simulated again"
@@ -232,37 +221,11 @@ class _Stream:
 
     def _keep(self, shard: Shard, table: JetTable) -> None:
         self.tables[shard.index] = table
-        self.events += table.provenance["events"]
-        self.jets += len(table)
+        self.seen += Tally.of(table)
 
     def _yield(self) -> float:
-        if self.events >= EVENTS_TO_JUDGE and self.jets < HOPELESS_YIELD * self.events:
-            raise self._hopeless()
-        return max(self.jets / self.events, HOPELESS_YIELD) if self.events else FIRST_GUESS_OF_YIELD
-
-    def _hopeless(self) -> JaxtagError:
-        sample = self.request.sample
-        return JaxtagError(
-            f"only {self.jets} of {self.events:,} {sample.process} events gave a jet in the pT window "
-            f"{sample.pt}: {'check the process and its cuts' if self.files else 'widen it'}"
-        )
-
-
-def _effective_cross_section(shards: list[JetTable]) -> dict[str, float]:
-    """The cross section of the selected jets in picobarns, and its statistical error."""
-    if "weight" not in shards[0].columns:
-        return {}
-    records = [shard.provenance for shard in shards]
-    events, total = (
-        sum(record[name] for record in records) for name in ("events", "sum_of_weights")
-    )
-    generated = sum(record["events"] * record["cross_section"] for record in records) / events
-    event, weight = (
-        np.concatenate([x.columns[name] for x in shards]) for name in ("event", "weight")
-    )
-    per_event = np.bincount(np.unique(event, return_inverse=True)[1], weight)
-    variance = max((per_event**2).sum() - per_event.sum() ** 2 / events, 0)
-    return {
-        "effective_cross_section": float(generated * per_event.sum() / total),
-        "effective_cross_section_error": float(generated * np.sqrt(variance) / total),
-    }
+        """The jets per event so far. A Les Houches file comes to an end, so any yield will do."""
+        jets, events = self.seen.jets, self.seen.events
+        if self.dealt is None and events >= EVENTS_TO_JUDGE and jets < HOPELESS_YIELD * events:
+            raise self.seen.too_few_jets(self.request.sample)
+        return max(jets / events, HOPELESS_YIELD) if events else FIRST_GUESS_OF_YIELD

@@ -1,62 +1,78 @@
 """Pythia 8 events as flat arrays of particles."""
 
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import awkward as ak
 import numpy as np
-import pythia8mc
 from jaxtyping import Bool, Float, Int
 
 from jaxtag._utils.errors import JaxtagError
-from jaxtag.simulation.shards import Shard
+from jaxtag.simulation.pythia import complaints, quiet_pythia
 
 PICOBARNS_PER_MILLIBARN = 1e9
+NEUTRINOS = (12, 14, 16)
+MOST_TRIES = 10.0  # for each event that is asked for
 
-Codes = Int[np.ndarray, " particles"]
-IsHard = Callable[[Codes, Codes], Bool[np.ndarray, " particles"]]
-"""Picks the truth particles, given every particle's PDG id and status."""
+Rows = Int[np.ndarray, " rows"] | Bool[np.ndarray, " particles"]
 
 
 class Particles(NamedTuple):
-    """The particles of many events, ordered by event."""
+    """The final particles of many events, ordered by event."""
 
     event: Int[np.ndarray, " particles"]
     pid: Int[np.ndarray, " particles"]
+    """Whatever else leaves no trace in a detector, such as a neutralino, has a neutrino's id."""
     charge: Float[np.ndarray, " particles"]
     momentum: Float[np.ndarray, "4 particles"]
     """px, py, pz and E in GeV."""
     vertex: Float[np.ndarray, "3 particles"]
-    """x, y and z in metres."""
+    """x, y and z in metres, from the hard collision."""
     mass: Float[np.ndarray, " particles"]
+    is_pileup: Bool[np.ndarray, " particles"]
+
+    def take(self, rows: Rows) -> "Particles":
+        return Particles(*(column[..., rows] for column in self))
+
+
+class Record(NamedTuple):
+    """Pythia's whole record of many events, with the particles that have branched or decayed."""
+
+    event: Int[np.ndarray, " entries"]
+    pid: Int[np.ndarray, " entries"]
+    status: Int[np.ndarray, " entries"]
+    mother: Int[np.ndarray, " entries"]
+    """The row of the first mother. Each event's first row is its own mother."""
+    components: list[Float[np.ndarray, " entries"]]
+
+    def momentum(self, rows: Int[np.ndarray, " rows"]) -> Float[np.ndarray, "4 rows"]:
+        return np.array([part[rows] for part in self.components], np.float32)
 
 
 class Events(NamedTuple):
     stable: Particles
-    hard: Particles
+    record: Record
     weight: Float[np.ndarray, " events"]
 
 
 class Generator:
-    """A quiet Pythia, initialised for a shard."""
+    """A quiet Pythia, initialised with a seed."""
 
-    def __init__(self, shard: Shard, hooks: Any, is_hard: IsHard) -> None:
-        self.shard, self.is_hard = shard, is_hard
-        self.pythia = pythia8mc.Pythia("", False)
-        self.hooks = hooks  # Pythia does not keep the Python object alive
+    def __init__(
+        self, settings: list[str], seed: int, hooks: Any = None, lhe: Path | None = None
+    ) -> None:
+        self.pythia = quiet_pythia([*settings, "Random:setSeed = on", f"Random:seed = {seed}"])
+        self.hooks, self.lhe = hooks, lhe  # Pythia does not keep the Python object alive
         if hooks is not None:
             self.pythia.setUserHooksPtr(hooks)
-        settings = [
-            *shard.sample.pythia_settings(),
-            "Random:setSeed = on",
-            f"Random:seed = {shard.seed}",
-        ]
-        understood = all(map(self.pythia.readString, ["Print:quiet = on", *settings]))
-        if shard.lhe:
-            self.pythia.settings.word("Beams:LHEF", str(shard.lhe))
-        if not (understood and self.pythia.init()):
-            source = "the Les Houches file" if shard.lhe else "; ".join(settings)
-            raise JaxtagError(f"Pythia cannot generate events from {source}")
+        if lhe:
+            self.pythia.settings.word("Beams:LHEF", str(lhe))
+        if not self.pythia.init():
+            source = "the Les Houches file" if lhe else "these settings"
+            raise self._failure(f"Pythia cannot generate events from {source}")
+
+    def _failure(self, what: str) -> JaxtagError:
+        return JaxtagError(f"{what}: {'; '.join(complaints(self.pythia)) or 'it gives no reason'}")
 
     def cross_section(self) -> float:
         """In picobarns, as estimated from the events so far."""
@@ -65,43 +81,47 @@ class Generator:
     def generate(self, events: int) -> Events | None:
         """The next events. A Les Houches file gives fewer as it ends, and then None."""
         # Failed events are retried, so that event numbers have no gaps.
-        batch = self.pythia.nextBatch(events, "skip" if self.shard.lhe else 10.0)
-        if len(batch) != events and not self.shard.lhe:
-            raise JaxtagError(f"Pythia completed only {len(batch)} of {events} events")
+        try:
+            batch = self.pythia.nextBatch(events, "skip" if self.lhe else MOST_TRIES)
+        except RuntimeError:
+            raise self._failure("Pythia fails on most events") from None
+        if len(batch) != events and not self.lhe:
+            raise self._failure(f"Pythia completed only {len(batch)} of {events} events")
         if len(batch) == 0:
             return None
-        records, events = batch.prt, len(batch)
-        event = np.repeat(np.arange(events, dtype=np.int32), ak.to_numpy(ak.num(records)))
-        record = ak.flatten(records)
-        pid, status = ak.to_numpy(record["id"]), ak.to_numpy(record["status"])
-        mass = ak.to_numpy(record["m"])
-        momentum = [ak.to_numpy(record["p", name]) for name in ("px", "py", "pz", "e")]
+        entries, sizes = ak.flatten(batch.prt), ak.to_numpy(ak.num(batch.prt))
+        first_rows = np.cumsum(sizes) - sizes
+        record = Record(
+            np.repeat(np.arange(len(batch), dtype=np.int32), sizes),
+            ak.to_numpy(entries["id"]),
+            ak.to_numpy(entries["status"]),
+            ak.to_numpy(entries["mother1"]) + np.repeat(first_rows, sizes),
+            [ak.to_numpy(entries["p", name]) for name in ("px", "py", "pz", "e")],
+        )
+        rows = np.flatnonzero(record.status > 0)
+        event = record.event[rows]
         # Only displaced particles have a vertex; the index of the others, -1, finds the appended origin.
-        vertices = record["vProd"].layout
-        vertex = [np.append(vertices.content[name].data * 1e-3, 0.0) for name in ("px", "py", "pz")]
+        layout = entries["vProd"].layout
+        places = [np.append(layout.content[x].data * 1e-3, 0.0) for x in ("px", "py", "pz")]
+        own, beams = layout.index.data[rows], layout.index.data[first_rows + 1][event]
+        pid, charge = self._identities(record.pid[rows])
+        stable = Particles(
+            event,
+            pid,
+            charge,
+            record.momentum(rows),
+            np.array([x[own] - x[beams] for x in places], np.float32),
+            ak.to_numpy(entries["m"])[rows].astype(np.float32),
+            is_pileup=np.zeros(len(rows), bool),
+        )
+        return Events(stable, record, ak.to_numpy(batch.info.weights[:, 0]))
 
-        def select(rows: Int[np.ndarray, " particles"]) -> Particles:
-            species, which = _species(pid[rows])
-            charges = np.array(
-                [self.pythia.particleData.charge(int(code)) for code in species], np.float32
-            )
-            vertex_rows = vertices.index.data[rows]
-            return Particles(
-                event=event[rows],
-                pid=pid[rows],
-                charge=charges[which],
-                momentum=np.array([part[rows] for part in momentum], np.float32),
-                vertex=np.array([part[vertex_rows] for part in vertex], np.float32),
-                mass=mass[rows].astype(np.float32),
-            )
-
-        stable, hard = (select(np.flatnonzero(x)) for x in (status > 0, self.is_hard(pid, status)))
-        return Events(stable, hard, ak.to_numpy(batch.info.weights[:, 0]))
-
-
-def _species(
-    pid: Int[np.ndarray, " particles"],
-) -> tuple[Int[np.ndarray, " species"], Int[np.ndarray, " particles"]]:
-    """``np.unique`` with its inverse, without the cost of an argsort."""
-    species = np.unique(pid)
-    return species, np.searchsorted(species, pid)
+    def _identities(
+        self, pid: Int[np.ndarray, " particles"]
+    ) -> tuple[Int[np.ndarray, " particles"], Float[np.ndarray, " particles"]]:
+        """The ids, with a neutrino's for all that is invisible, and the charges."""
+        data, species = self.pythia.particleData, np.unique(pid)
+        which = np.searchsorted(species, pid)  # quicker than the inverse from `np.unique`
+        seen_as = [x if data.isVisible(x) else NEUTRINOS[0] for x in species.tolist()]
+        charges = [data.charge(x) for x in species.tolist()]
+        return np.array(seen_as, np.int32)[which], np.array(charges, np.float32)[which]

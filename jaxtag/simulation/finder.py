@@ -55,7 +55,15 @@ def axis(momentum: Float[np.ndarray, "4 n"]) -> Float[np.ndarray, "3 n"]:
     """pT, η and φ."""
     px, py, pz, _ = momentum
     pt = np.hypot(px, py)
-    return np.array([pt, np.arcsinh(pz / pt), np.arctan2(py, px)])
+    with np.errstate(divide="ignore", invalid="ignore"):  # along the beam
+        return np.array([pt, np.arcsinh(pz / pt), np.arctan2(py, px)])
+
+
+def rank_in_event(
+    event: Int[np.ndarray, " n"], value: Float[np.ndarray, " n"]
+) -> Int[np.ndarray, " n"]:
+    """0 for the largest value of each event, and so on. The items are ordered by event."""
+    return np.argsort(np.lexsort((-value, event))) - np.searchsorted(event, event)
 
 
 def azimuth_between(
@@ -72,6 +80,12 @@ def distance(a: Float[np.ndarray, "3 n"], b: Float[np.ndarray, "3 n"]) -> Float[
 def same_event(
     a: Int[np.ndarray, " a"], b: Int[np.ndarray, " b"]
 ) -> tuple[Int[np.ndarray, " pairs"], Int[np.ndarray, " pairs"]]:
-    """The indices of all pairs from one event, given each item's event."""
-    rows, columns = np.nonzero(a[:, None] == b)
-    return rows, columns
+    """The indices of all pairs from one event, given each item's event. Those of ``b`` are in order."""
+    start = np.searchsorted(b, a)
+    size = np.searchsorted(b, a, side="right") - start
+    return np.repeat(np.arange(len(a)), size), runs(start, size)
+
+
+def runs(start: Int[np.ndarray, " runs"], size: Int[np.ndarray, " runs"]) -> Int[np.ndarray, " n"]:
+    """Ranges of indices, end to end."""
+    return np.repeat(start - (np.cumsum(size) - size), size) + np.arange(size.sum())

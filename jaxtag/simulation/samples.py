@@ -1,118 +1,333 @@
-"""What every simulated sample has: a process, a pT window, a seed, and three splits."""
+"""`Sample`: everything that determines a sample's jets, as a named combination of parts and a user's changes to it."""
 
 import hashlib
 import json
-import re
-from abc import ABC, abstractmethod
-from collections.abc import Collection
-from dataclasses import dataclass
-from importlib.metadata import PackageNotFoundError, version
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Literal, get_args
 
 from jaxtag._utils.errors import JaxtagError
+from jaxtag._utils.files import PathLike
+from jaxtag.simulation.commands import Commands
+from jaxtag.simulation.detectors import DETECTORS, Calorimeter, Detector
+from jaxtag.simulation.jet_cuts import JetDefinition, Match, QuarkGluonSelection, Selection
+from jaxtag.simulation.les_houches import LesHouches
+from jaxtag.simulation.named import (
+    FAT_JETS,
+    JETCLASS,
+    JETCLASS_CLASSES,
+    NAMED,
+    QUARK_GLUON,
+    Parts,
+)
+from jaxtag.simulation.processes import (
+    DECAYS,
+    LIMITED_RADIATION,
+    MASS_RANGES,
+    GenerationCuts,
+    Process,
+)
+from jaxtag.simulation.pythia import pythia_version
+from jaxtag.simulation.window import PtWindow
 
 # Raise this with any change to the code that alters a sample's jets. It enters the name of the
 # sample's cache folder, so the old jets are then no longer used.
 REVISION = 1
-PYTHIA = "8.317.2"  # as in setup.cfg
 
-LOWEST_PT, HIGHEST_PT, HIGHEST_EDGE = 100.0, 4_000.0, 14_000.0
+LOWEST_NAMED_PT = 100.0  # the generation cuts are not safe below it
+HIGHEST_FORWARD_ENERGY = 2_000.0  # beyond it, nearly every event would be vetoed
+MOST_PILEUP, MOST_LABEL = 200, 127
+PILEUP_DENSITY = 0.5  # GeV per unit area and collision: more than any detector here lets through
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 
 
-def pythia_version() -> str:
-    try:
-        return version("pythia8mc")
-    except PackageNotFoundError:
-        raise JaxtagError(
-            "simulating needs Pythia, which has wheels only for x86-64 Linux and for macOS 15 or later. "
-            f"With a C++ compiler and CMake, build it by: pip install pythia8mc=={PYTHIA}"
-        ) from None
-
-
 @dataclass(frozen=True)
-class PtWindow:
-    """A range of transverse momentum in which jets are simulated.
+class Sample:
+    """The definition of a sample of jets: a process, a detector, a jet definition, a selection and truth matching.
+
+    A named sample brings all of these, and any that you give take the place of its own. Without a name, the process
+    is yours, from ``pythia`` or ``lhe``, and ``pt``, ``detector`` and ``jets`` are needed.
 
     Attributes:
-        low: The lower edge, from 100 to 4,000 GeV.
-        high: The upper edge in GeV, which is above the lower and at most 14,000.
+        process: One of `SAMPLES`, such as "top", "qcd", "higgs" or "top-reference"; or None for your own.
+        pt: The window on the reconstructed jets' pT, in GeV. The benchmark sets have their own.
+        seed: The random seed, from 0 to 2³² − 1.
+        detector: "atlas", "cms", "jetclass", "calorimeter" or "none"; or a `ParticleFlow` or `Calorimeter`.
+        selection: The range of η, and how many leading jets count. Your own process keeps all within |η| < 2.
+        cuts: The cuts that drop hopeless events early. Your own process has none.
+        mass: The mass of a named sample's resonance in GeV: from 100 to 500 for a top, and from 20 for a boson.
+        decay: Its decay: "bqq" or "blv" for a top; "qq", "ud", "cs" or "cb" for a W; "qq", "bb", "cc" or "tautau"
+            for a Z; "bb", "cc", "gg", "tautau", "4q" or "lvqq" for a Higgs boson. The first is the default.
+        jets: The radius R, or a `JetDefinition`.
+        match: The PDG id of the particle that a jet must point at, or a `Match`. 0 turns the matching off.
+        pileup: The mean number of minimum-bias collisions that are laid over each event, up to 200.
+        pythia: A Pythia command file, or a list of its lines. They come after a named sample's settings.
+        lhe: A Les Houches file of the hard process, in place of Pythia's own matrix elements.
+        label: The jets' label, from 0 to 127. For your own process it is 1 with matching, and otherwise 0.
+
+    Example:
+        >>> higgs = Sample("higgs", PtWindow(500, 600), decay="cc", detector="cms", jets=0.8)
+        >>> own = Sample(pythia="zprime.cmnd", pt=PtWindow(900, 1100), detector="atlas", jets=1.0, match=6)
     """
 
-    low: float
-    high: float
-
-    def __post_init__(self) -> None:
-        if not self.low < self.high:
-            raise JaxtagError(f"pT window {self} is empty: the lower edge comes first")
-        if not LOWEST_PT <= self.low <= HIGHEST_PT:
-            raise JaxtagError(
-                f"pT window {self} cannot be simulated: the lower edge "
-                f"must be between {LOWEST_PT:g} and {HIGHEST_PT:g} GeV"
-            )
-        if self.high > HIGHEST_EDGE:
-            raise JaxtagError(
-                f"pT window {self} ends above the collision energy; it is read in GeV"
-            )
-        # 350 and 350.0 must name the same cache.
-        object.__setattr__(self, "low", float(self.low))
-        object.__setattr__(self, "high", float(self.high))
-
-    @classmethod
-    def parse(cls, text: str) -> "PtWindow":
-        """Return the window in GeV that ``text`` names, typed as ``350-450`` or pasted as ``350–450 GeV``."""
-        edge = r"\s*(\d+(?:\.\d*)?)\s*"
-        match = re.fullmatch(rf"{edge}[-\u2010-\u2015\u2212]{edge}(?:GeV\s*)?", text, re.IGNORECASE)
-        if match is None:
-            raise JaxtagError(f"pT window {text!r} is not LOW-HIGH in GeV, such as 350-450")
-        return cls(float(match[1]), float(match[2]))
-
-    def __str__(self) -> str:
-        return f"{self.low:g}-{self.high:g}"
-
-
-@dataclass(frozen=True)
-class BaseSample(ABC):
-    """Everything that determines a sample's jets."""
-
-    process: str
-    pt: PtWindow
+    process: str | None = None
+    pt: PtWindow = None  # type: ignore[assignment]  # None asks for the named sample's own
     seed: int = 0
+    detector: Detector | str | None = None
+    selection: Selection | None = None
+    cuts: GenerationCuts | None = None
+    mass: float | None = None
+    _: KW_ONLY
+    decay: str | None = None
+    jets: JetDefinition | float | None = None
+    match: Match | int | None = None
+    pileup: float = 0
+    pythia: Commands | PathLike | Sequence[str] | None = None
+    lhe: LesHouches | PathLike | None = None
+    label: int | None = None
 
-    processes: ClassVar[Collection[str]]
-    events_per_shard: ClassVar[int]
+    processes: ClassVar[Collection[str]] = NAMED
 
     def __post_init__(self) -> None:
-        if self.process not in self.processes:
+        if self.process is None and self.pythia is None and self.lhe is None:
+            raise JaxtagError("name a sample, or give a Pythia command file or a Les Houches file")
+        if self.process is not None and self.process not in self.processes:
             raise JaxtagError(
                 f"unknown sample {self.process!r}: choose from {', '.join(self.processes)}"
             )
-        if not 0 <= self.seed < 2**32:
-            raise JaxtagError(f"seed {self.seed} is not between 0 and {2**32 - 1}")
+        if not (pt := self.pt or (NAMED[self.process].pt if self.process else None)):
+            raise JaxtagError(f"{self.name} jets need a pT window, such as 350-450")
+        object.__setattr__(self, "pt", pt)
+        # Files are read once, so that copies of the sample and its workers need not read them again.
+        if self.pythia is not None and not isinstance(self.pythia, Commands):
+            object.__setattr__(self, "pythia", Commands.read(self.pythia))
+        if self.lhe is not None and not isinstance(self.lhe, LesHouches):
+            object.__setattr__(self, "lhe", LesHouches.read(self.lhe))
+        self._check_numbers()
+        self._check_combination()
 
-    @abstractmethod
+    @property
+    def name(self) -> str:
+        """The named sample, or "own"."""
+        return self.process or "own"
+
+    @property
+    def commands(self) -> Commands:
+        """The user's settings for Pythia."""
+        return self.pythia if isinstance(self.pythia, Commands) else Commands()
+
+    @property
+    def events_file(self) -> LesHouches | None:
+        """The Les Houches file, if there is one."""
+        return self.lhe if isinstance(self.lhe, LesHouches) else None
+
+    @cached_property
+    def parts(self) -> Parts:
+        """The process, detector, jet definition, selection, matching and cuts that are in force."""
+        base = NAMED[self.process] if self.process else self._own_parts()
+        jets, match = self.jets, self.match
+        if jets is not None and not isinstance(jets, JetDefinition):
+            jets = replace(base.jets, radius=jets)
+        if match is not None and not isinstance(match, Match):
+            match = replace(base.match, pid=match) if match and base.match else Match(match)
+        parts = base._replace(
+            process=base.process._replace(decay=self.decay or base.process.decay),
+            detector=_detector(self.detector) if self.detector else base.detector,
+            jets=jets or base.jets,
+            selection=self.selection or base.selection,
+            match=match or base.match,
+            label=base.label if self.label is None else self.label,
+            pt=base.pt and self.pt,
+        )
+        # A benchmark's tight cuts hold only for its own jets.
+        is_changed = parts._replace(label=base.label) != base or any(
+            (self.mass, self.pileup, self.pythia)
+        )
+        cuts = self.cuts or (GenerationCuts() if base.pt and is_changed else base.cuts)
+        return parts._replace(cuts=None if self.lhe else cuts)
+
+    def _own_parts(self) -> Parts:
+        if self.detector is None or self.jets is None:
+            raise JaxtagError(
+                f"your own process needs a detector ({', '.join(DETECTORS)}) and a jet radius"
+            )
+        is_matched = self.match.pid if isinstance(self.match, Match) else self.match
+        jets = self.jets if isinstance(self.jets, JetDefinition) else JetDefinition(self.jets)
+        return Parts(
+            Process(),
+            _detector(self.detector),
+            jets,
+            Selection(),
+            None,
+            None,
+            int(bool(is_matched)),
+        )
+
+    def _check_numbers(self) -> None:
+        for subject, value, most in (
+            ("the seed", self.seed, 2**32 - 1),
+            ("the pile-up", self.pileup, MOST_PILEUP),
+            ("the label", self.label or 0, MOST_LABEL),
+        ):
+            if not 0 <= value <= most:
+                raise JaxtagError(f"{subject} must be from 0 to {most}, not {value}")
+        process = NAMED[self.process].process if self.process else Process()
+        if self.decay is not None:
+            if not (process.resonance and process.decay):
+                raise JaxtagError(f"{self.name} has no resonance whose decay could be chosen")
+            if self.decay not in (decays := DECAYS[process.resonance]):
+                raise JaxtagError(
+                    f"{self.name} has no decay {self.decay!r}: choose from {', '.join(decays)}"
+                )
+        if self.mass is not None:
+            if not process.resonance:
+                raise JaxtagError(f"{self.name} has no resonance whose mass could be set")
+            lightest, heaviest = MASS_RANGES[process.resonance]
+            if not lightest <= self.mass <= heaviest:
+                raise JaxtagError(
+                    f"the mass must be from {lightest:g} to {heaviest:g} GeV, not {self.mass}"
+                )
+
+    def _check_combination(self) -> None:
+        parts, selection = self.parts, self.parts.selection
+        self.jet_window()
+        self.commands.require_source(self.events_file)
+        if self.lhe and (self.mass or self.cuts):
+            raise JaxtagError("a Les Houches file has fixed the masses and the generation cuts")
+        if isinstance(selection, QuarkGluonSelection):
+            if parts.cuts:
+                raise JaxtagError(f"{self.name} has no generation cuts: its pT is the partons' own")
+            if selection.z_plus_jet and isinstance(parts.detector, Calorimeter):
+                raise JaxtagError(f"{self.name} needs the Z's muons, which a calorimeter misses")
+        elif self.process in QUARK_GLUON:
+            raise JaxtagError(f"{self.name} has the paper's selection, which cannot be changed")
+        elif selection.min_eta and self.pt.low > highest_forward_pt(selection.min_eta):
+            raise JaxtagError(
+                f"jets of {self.pt} GeV beyond |η| = {selection.min_eta:g} are too rare to simulate"
+            )
+        if parts.cuts and self.lowest_hard_pt() < LOWEST_NAMED_PT:
+            share = (
+                f", above the {self.pt.low - self.lowest_hard_pt():.0f} GeV that pile-up may add"
+            )
+            raise JaxtagError(
+                f"pT window {self.pt} cannot be simulated with generation cuts: it must start at "
+                f"{LOWEST_NAMED_PT:g} GeV or more{share * bool(self.pileup)}"
+            )
+
+    def jet_window(self) -> tuple[float, float]:
+        """Return the lowest and the highest pT of the jets that are kept, in GeV and after any energy correction."""
+        return self.parts.selection.jet_window(self.pt)
+
+    def lowest_hard_pt(self) -> float:
+        """Return the pT in GeV that a jet in the window must have without its pile-up. Generation cuts follow it."""
+        return self.pt.low - PILEUP_DENSITY * self.pileup * math.pi * self.parts.jets.radius**2
+
     def pythia_settings(self) -> list[str]:
-        """Every departure from Pythia's defaults, except the seed."""
+        """Return every departure from Pythia's defaults, except for the seed and the names of files."""
+        process = self.parts.process
+        source = ["Beams:frameType = 4"] if self.lhe else [*self._phase_space(), *process.hard]
+        return [
+            *([f"Beams:eCM = {process.energy:g}"] if process.energy and not self.lhe else []),
+            *([] if process.multiple_interactions else ["PartonLevel:MPI = off"]),
+            *source,
+            *process.chosen_decay().settings,
+            *process.settings,
+            # Showers start from the file's scale. Harder radiation would count POWHEG's twice.
+            *([LIMITED_RADIATION] if self.lhe else []),
+            *(process.mass_settings(self.mass) if self.mass else []),
+            *self.commands.settings,
+        ]
 
-    @abstractmethod
-    def reconstruction(self) -> dict[str, Any]:
-        """The detector and the cuts, as JSON values."""
+    def _phase_space(self) -> list[str]:
+        edges: dict[str, float] = {}
+        if isinstance(self.parts.selection, QuarkGluonSelection):
+            edges = {"Min": self.pt.low, "Max": self.pt.high}
+        elif cuts := self.parts.cuts:
+            edges = {"Min": cuts.parton * self.lowest_hard_pt()}
+            edges |= {"Max": cuts.parton_ceiling * self.pt.high} if cuts.parton_ceiling else {}
+        return [f"PhaseSpace:pTHat{edge} = {pt:g}" for edge, pt in edges.items()]
 
     def describe(self) -> dict[str, Any]:
-        """The sample's definition as JSON values, for provenance."""
+        """Return the sample's definition as JSON values. Its cache folder and its seeds follow from them."""
+        parts = self.parts
+        selection = {"radius": parts.jets.radius, **parts.selection.describe(self.pt)}
+        if parts.match:
+            selection["match_radius"] = parts.match.distance(parts.jets.radius)
+        # The papers' samples leave out what their names imply.
+        implied = _details(NAMED[self.name]) if self.name in FAT_JETS | QUARK_GLUON else {}
+        optional = {
+            "cuts": parts.cuts and parts.cuts.describe(),
+            "pileup": float(self.pileup),
+            "lhe_events_sha256": self.events_file and self.events_file.digest,
+            "files_sha256": self.commands.checksums(),
+            "classes": self.name in JETCLASS and self.label is None and JETCLASS_CLASSES,
+        }
         return {
-            "process": self.process,
+            "process": self.name,
             "pt": [self.pt.low, self.pt.high],
             "seed": self.seed,
-            **self.reconstruction(),
+            "detector": parts.detector.describe(),
+            "selection": selection,
+            **{key: x for key, x in _details(parts).items() if x != implied.get(key)},
+            **{key: x for key, x in optional.items() if x},
             "pythia": self.pythia_settings(),
             "pythia_version": pythia_version(),
             "revision": REVISION,
         }
 
     def cache_name(self) -> str:
-        """A folder name that changes whenever the jets would."""
+        """Return a folder name that changes whenever the jets would."""
         digest = hashlib.sha256(json.dumps(self.describe(), sort_keys=True).encode()).hexdigest()
-        return f"{self.process}-{self.pt}-seed{self.seed}-{digest[:12]}"
+        return f"{self.name}-{self.pt}-seed{self.seed}-{digest[:12]}"
+
+
+@dataclass(frozen=True)
+class QuarkGluonSample(Sample):
+    """A `Sample` of the quark/gluon paper: anti-kT particle-flow jets of R = 0.4, from proton collisions at 13 TeV.
+
+    Its process is "zjet" or "dijet" for the realistic mixtures, "zq" or "qq" for pure quark jets, and "zg" or "gg"
+    for pure gluon jets. Its ``pt`` is the partons' bin, one of `QUARK_GLUON_BINS`; the jets' range is `jet_window`.
+
+    Attributes:
+        paper_cuts: Whether to apply the paper's event selection. Without it there is no heavy-quark veto, and any
+            of the leading jets in range is kept.
+    """
+
+    _: KW_ONLY
+    paper_cuts: bool = True
+
+    processes = QUARK_GLUON
+
+    @cached_property
+    def parts(self) -> Parts:
+        """The process, detector, jet definition, selection, matching and cuts that are in force."""
+        parts = Sample.parts.func(self)
+        if self.paper_cuts or not isinstance(parts.selection, QuarkGluonSelection):
+            return parts
+        return parts._replace(
+            process=parts.process._replace(counts=()),
+            selection=replace(parts.selection, paper_cuts=False),
+        )
+
+
+def _detector(choice: Detector | str) -> Detector:
+    if isinstance(choice, str) and choice not in DETECTORS:
+        raise JaxtagError(f"unknown detector {choice!r}: choose from {', '.join(DETECTORS)}")
+    return DETECTORS[choice] if isinstance(choice, str) else choice
+
+
+def _details(parts: Parts) -> dict[str, Any]:
+    return {
+        "recluster": parts.jets.recluster,
+        "match": parts.match and asdict(parts.match),
+        "label": parts.label,
+    }
+
+
+def highest_forward_pt(min_eta: float) -> float:
+    """Return the highest lower edge of a pT window, in GeV, that can be simulated for jets beyond |η| = ``min_eta``."""
+    return HIGHEST_FORWARD_ENERGY / math.cosh(min_eta)

@@ -1,31 +1,49 @@
 """One shard from collisions to jets. This runs in the workers, and never imports JAX."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.table import JetTable
-from jaxtag.simulation import fat_jets, quark_gluon_jets
-from jaxtag.simulation.fat_jet_samples import Sample
-from jaxtag.simulation.shards import Shard
+from jaxtag.simulation.events import Generator
+from jaxtag.simulation.pythia import complaints
+from jaxtag.simulation.reconstruction import reconstruct
+from jaxtag.simulation.response.pileup import overlay, pool_for
+from jaxtag.simulation.shards import Shard, join_tables
+from jaxtag.simulation.truth import hardest_pt
+from jaxtag.simulation.veto import EarlyVeto
 
 EVENTS_PER_BATCH = 250
+PILEUP_PER_EVENT = 5  # this many minimum-bias collisions have about as many particles as an event
 
 
-def simulate_shard(shard: Shard) -> JetTable:
-    """The shard's selected jets, in the order of their events."""
+def make_generator(shard: Shard, hooks: Any) -> Generator:
+    sample = shard.sample
+    settings = [*sample.pythia_settings(), *sample.commands.paths]
+    return Generator(settings, shard.seed, hooks, shard.lhe)
+
+
+def simulate_shard(shard: Shard, hooks: Any = None) -> JetTable:
+    """The shard's selected jets, in the order of their events. ``hooks`` replace the sample's early vetoes."""
     sample, rng = shard.sample, np.random.default_rng(shard.seed)
-    chain: Any = fat_jets if isinstance(sample, Sample) else quark_gluon_jets
-    generator = chain.make_generator(shard, sample)
-    tables, weights = [], np.zeros(0)
-    for first in range(0, shard.events, EVENTS_PER_BATCH):
-        if events := generator.generate(min(EVENTS_PER_BATCH, shard.events - first)):
-            tables.append(chain.reconstruct(events, sample, rng))
-            tables[-1].columns["event"] += shard.first_event + len(weights)
-            weights = np.append(weights, events.weight)
-    if not tables:
-        raise JaxtagError("Pythia could not shower any event of the Les Houches file")
+    generator = make_generator(shard, hooks or EarlyVeto(sample))
+    pool = pool_for(generator.pythia, shard.split) if sample.pileup else None
+    batch = int(EVENTS_PER_BATCH / (1 + sample.pileup / PILEUP_PER_EVENT))
+    tables, weights, hardest, cutflow = [], np.zeros(0), 0.0, Counter[str]()
+    for first in range(0, shard.events, batch):
+        if events := generator.generate(min(batch, shard.events - first)):
+            if pool:
+                crowded = overlay(events.stable, len(events.weight), pool, sample.pileup, rng)
+                events = events._replace(stable=crowded)
+            table, counts = reconstruct(events, sample, rng)
+            table.columns["event"] += shard.first_event + len(weights)
+            tables.append(table)
+            weights, hardest = (
+                np.append(weights, events.weight),
+                max(hardest, hardest_pt(events.record)),
+            )
+            cutflow += counts
     provenance = {
         "split": shard.split,
         "shard": shard.index,
@@ -33,5 +51,8 @@ def simulate_shard(shard: Shard) -> JetTable:
         "sum_of_weights": float(weights.sum()),
         "cross_section": generator.cross_section(),
         "pythia_seed": shard.seed,
+        "cutflow": dict(cutflow),
+        "hardest_pt": hardest,
+        "complaints": complaints(generator.pythia) if shard.lhe else [],
     }
-    return JetTable.concatenate(tables, sample.describe() | provenance)
+    return join_tables(tables, sample.describe() | provenance)

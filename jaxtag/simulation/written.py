@@ -11,11 +11,11 @@ from jaxtag._utils.files import cache_folder
 from jaxtag._utils.writing import write_atomically
 from jaxtag.data.table import JetTable
 from jaxtag.simulation.cache import Request
-from jaxtag.simulation.samples import BaseSample
+from jaxtag.simulation.samples import Sample
 from jaxtag.simulation.shards import Shard
 
 
-def record_file(path: Path, sample: BaseSample, tables: Sequence[JetTable]) -> None:
+def record_file(path: Path, sample: Sample, tables: Sequence[JetTable]) -> None:
     """Note that a file holds these simulated jets of a sample."""
     path = path.resolve()
     name = hashlib.sha256(bytes(path)).hexdigest()[:16]
@@ -38,7 +38,7 @@ def files_with_same_jets(requests: Sequence[Request]) -> list[Path]:
     return files
 
 
-def _folder(sample: BaseSample) -> Path:
+def _folder(sample: Sample) -> Path:
     return cache_folder() / sample.cache_name()
 
 

@@ -13,11 +13,11 @@ from jaxtag.images import mass_by_step
 from jaxtag.images.pixels import Quantity
 from jaxtag.jets import Jets
 from jaxtag.metrics import mean_of
-from jaxtag.simulation import Calorimeter, FatJetSelection, PtWindow, Request, highest_forward_pt
+from jaxtag.simulation import Calorimeter, PtWindow, Request, Selection, highest_forward_pt
 from jaxtag.studies.experiment import CLASSES, Experiment
 
 QUANTITIES: dict[Quantity, str] = {"e": "E", "et": "E_T"}
-FORWARD = FatJetSelection(min_eta=2.0, max_eta=3.5)
+FORWARD = Selection(min_eta=2.0, max_eta=3.5)
 FORWARD_CALORIMETER = Calorimeter(max_eta=5.0, eta_cells=100)
 PAPER_WINDOW = PtWindow(350, 450)
 

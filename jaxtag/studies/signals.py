@@ -12,7 +12,7 @@ from jaxtag.evaluation.style import colours, panels
 from jaxtag.jets import Jets
 from jaxtag.metrics import Estimate, mean_of
 from jaxtag.simulation import Request
-from jaxtag.simulation.fat_jet_samples import TOP_MASS
+from jaxtag.simulation.processes import TOP_MASS
 from jaxtag.studies.experiment import Experiment
 from jaxtag.taggers import Tagger
 

@@ -1,88 +1,72 @@
-"""Dealing the events of a Les Houches file out to the splits, as one small file per shard."""
+"""Reading a Les Houches file: what it says of its events, and their text one by one."""
 
 import gzip
-import json
+import hashlib
 import math
 import re
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxtag._utils.errors import JaxtagError
-from jaxtag._utils.files import CACHE_ADVICE, reading
-from jaxtag._utils.writing import make_writable_folder, write_atomically
-from jaxtag.simulation.samples import SPLITS, BaseSample, Split
-from jaxtag.simulation.shards import Shard
+from jaxtag._utils.files import PathLike, reading
 
-# Of every five events in a row. A longer file of the same events therefore moves none.
-DEAL: tuple[Split, ...] = ("train", "validation", "test", "train", "train")
 START, END = b"<LesHouchesEvents", b"</LesHouchesEvents>"
 GZIP = b"\x1f\x8b"
-MATCHED = re.compile(rb"^\s*[12]\s*=\s*ickkw", re.MULTILINE)  # in MadGraph's run card
 NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 UNWEIGHTED_STRATEGY = 3
 SAME_CROSS_SECTION = 0.1  # runs of one process agree far better
+BEAM_NAMES = {2212: "p", -2212: "p̄", 11: "e⁻", -11: "e⁺", 13: "μ⁻", -13: "μ⁺", 22: "γ"}
+
+# In MadGraph's run card: MLM, FxFx and their kin; a CKKW-L merging scale; and the shower of MC@NLO events.
+MATCHED = re.compile(rb"^\s*(-?[1-9])\s*=\s*(ickkw)", re.M)
+MERGED = re.compile(rb"^\s*([\d.]*[1-9][\d.]*)\s*=\s*(ktdurham|ptlund)", re.M | re.I)
+MC_AT_NLO = re.compile(rb"^\s*\w+\s*=\s*parton_shower", re.M)
 
 
-class Dealt(NamedTuple):
-    source: Path
-    files: dict[Split, list[Path]]
-    """Each split's files in order."""
-    events: dict[Split, list[int]]
-    """How many events each of those holds."""
-    remarks: list[str]
+@dataclass(frozen=True)
+class LesHouches:
+    """A Les Houches file that has been read through once."""
+
+    path: Path
+    digest: str
+    """Of the events, the beams, the cross sections and the particle data, whatever their spacing or compression."""
+    beams: str
+    is_mc_at_nlo: bool
+    remarks: tuple[str, ...]
+
+    @classmethod
+    def read(cls, source: PathLike) -> "LesHouches":
+        path = Path(source).expanduser().absolute()
+        events = blocks(path)
+        header = next(events)
+        run = _Run.of(header)
+        particle_data = b" ".join(re.findall(rb"(?s)<slha>.*?</slha>", header))
+        digest = hashlib.sha256(
+            repr((_numbers_after(b"init", header), particle_data.split())).encode()
+        )
+        sizes: set[tuple[float, ...]] = set()  # of the weights, until two differ
+        for event in events:
+            digest.update(b" ".join(event[event.find(b"<event") :].split()))
+            if len(sizes) < 2:
+                sizes.add(tuple(abs(x) for x in _numbers_after(b"event", event)[2:3]))
+        if not sizes:
+            raise JaxtagError(f"{path} holds no events")
+        remark = "its events' weights differ, but it declares them unweighted (strategy 3), so each counts as ±1"
+        are_ignored = len(sizes) > 1 and abs(run.strategy) == UNWEIGHTED_STRATEGY
+        return cls(
+            path,
+            digest.hexdigest(),
+            run.describe_beams(),
+            is_mc_at_nlo=bool(MC_AT_NLO.search(header)),
+            remarks=(remark,) * are_ignored,
+        )
 
 
-def deal(source: Path, sample: BaseSample, folder: Path) -> Dealt:
-    """The shards' files are written once, beside the sample's shards."""
-    index = folder / "events.json"
-    if not index.exists():
-        make_writable_folder(folder, CACHE_ADVICE)
-        write_atomically(index, json.dumps(_deal(source, sample, folder)).encode())
-    stored = json.loads(index.read_bytes())
-    files = {
-        split: [folder / f"{Shard(sample, split, i).name}.lhe" for i in range(len(counts))]
-        for split, counts in stored["events"].items()
-    }
-    return Dealt(source, files, **stored)
-
-
-def _deal(source: Path, sample: BaseSample, folder: Path) -> dict[str, Any]:
-    counts: dict[Split, list[int]] = {split: [] for split in SPLITS}
-    waiting: dict[Split, list[bytes]] = {split: [] for split in SPLITS}
-
-    def next_shard(split: Split) -> Shard:
-        return Shard(sample, split, len(counts[split]))
-
-    def write(split: Split) -> None:
-        content = b"".join([header, *waiting[split], END, b"\n"])
-        write_atomically(folder / f"{next_shard(split).name}.lhe", content)
-        counts[split].append(len(waiting[split]))
-        waiting[split].clear()
-
-    sizes: set[tuple[float, ...]] = set()  # of the weights, until two differ
-    blocks = _blocks(source)
-    header = next(blocks)
-    for number, event in enumerate(blocks):
-        split = DEAL[number % len(DEAL)]
-        waiting[split].append(event)
-        if len(sizes) < 2:
-            sizes.add(tuple(abs(x) for x in _numbers_after(b"event", event)[2:3]))
-        if len(waiting[split]) == next_shard(split).events:
-            write(split)
-    for split in SPLITS:
-        if waiting[split]:
-            write(split)
-        if not counts[split]:
-            raise JaxtagError(f"{source} has too few events to give each split one")
-    ignored = len(sizes) > 1 and abs(_Run.of(header).strategy) == UNWEIGHTED_STRATEGY
-    remark = "its events' weights differ, but it declares them unweighted (strategy 3), so each counts as ±1"
-    return {"events": counts, "remarks": [remark] * ignored}
-
-
-def _blocks(source: Path) -> Iterator[bytes]:
+def blocks(source: Path) -> Iterator[bytes]:
     """Everything up to the end of the ``init`` block, then each event; also those of files joined to the first."""
     with reading(source, EOFError, zlib.error), _opened(source) as file:
         lines: list[bytes] = []
@@ -150,15 +134,19 @@ class _Run(NamedTuple):
 
     @classmethod
     def of(cls, header: bytes) -> "_Run":
-        if MATCHED.search(header):
+        if found := MATCHED.search(header) or MERGED.search(header):
             raise JaxtagError(
-                "its events need matching to the shower (ickkw is not 0), which jaxtag does not do, "
-                "so they would count radiation twice"
+                f"its events need matching to the shower ({found[2].decode()} = {found[1].decode()}), which "
+                "jaxtag does not do, so they would count radiation twice"
             )
         numbers = _numbers_after(b"init", header)
         if len(numbers) < 14:
             raise JaxtagError("its <init> block lacks the beams or the processes")
         return cls(numbers[:4], numbers[8], sum(numbers[10::4]))
+
+    def describe_beams(self) -> str:
+        first, second = (BEAM_NAMES.get(int(pid), f"PDG id {pid:.0f}") for pid in self.beams[:2])
+        return f"{first} {second} beams of {self.beams[2]:,g} and {self.beams[3]:,g} GeV"
 
     def require_continued_by(self, other: "_Run") -> None:
         if self[:2] != other[:2] or not math.isclose(

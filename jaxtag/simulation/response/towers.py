@@ -1,52 +1,15 @@
 """A calorimeter in the manner of Delphes: propagate, sum into towers, smear, apply thresholds."""
 
-from typing import NamedTuple
-
 import numpy as np
 from jaxtyping import Float, Int, Real
 
-from jaxtag.simulation.events import Particles
-from jaxtag.simulation.fat_jet_samples import Calorimeter, Layer
+from jaxtag.simulation.detectors import Calorimeter, Layer
+from jaxtag.simulation.events import NEUTRINOS, Particles
+from jaxtag.simulation.response.candidates import Candidates
+from jaxtag.simulation.response.propagation import Solenoid, propagate
 
-GEV_PER_TESLA_METRE = 0.299792458
-INVISIBLE = (12, 13, 14, 16)  # neutrinos, and muons, which cross the calorimeter
+INVISIBLE = (*NEUTRINOS, 13)  # muons too cross the calorimeter
 ECAL_SHARE = {11: 1.0, 22: 1.0, 111: 1.0, 310: 0.3, 3122: 0.3}  # the HCAL takes the rest
-
-
-class Towers(NamedTuple):
-    """The massless towers of many events, ordered by event."""
-
-    event: Int[np.ndarray, " towers"]
-    pt: Float[np.ndarray, " towers"]
-    eta: Float[np.ndarray, " towers"]
-    phi: Float[np.ndarray, " towers"]
-
-
-def propagate(
-    particles: Particles, detector: Calorimeter
-) -> tuple[Float[np.ndarray, " particles"], Float[np.ndarray, " particles"]]:
-    """The η and φ of the point where each particle leaves the solenoid; NaN if it starts outside."""
-    px, py, pz, _ = particles.momentum
-    x, y, z = particles.vertex
-    with np.errstate(divide="ignore", invalid="ignore"):
-        pt = np.sqrt(px**2 + py**2)
-        tx, ty, slope = px / pt, py / pt, pz / pt
-        curvature = -GEV_PER_TESLA_METRE * detector.field * particles.charge / pt
-        curvature[curvature == 0] = 1e-9  # so that one formula serves helices and straight lines
-
-        # With u = (2 / curvature) tan(turn / 2), reaching the barrel is a quadratic equation in u.
-        room = detector.radius**2 - x**2 - y**2
-        along, across = x * tx + y * ty, y * tx - x * ty
-        discriminant = along**2 + room * (1 + across * curvature - room * curvature**2 / 4)
-        to_barrel = 2 / curvature * np.arctan2(curvature * room / 2, along + np.sqrt(discriminant))
-        to_endcap = (np.copysign(detector.half_length, slope) - z) / slope
-        path = np.fmin(to_barrel, to_endcap)  # loopers never reach the barrel: theirs is NaN
-        path[(room < 0) | (np.abs(z) > detector.half_length)] = np.nan
-
-        sin, cos = np.sin(curvature * path / 2), np.cos(curvature * path / 2)
-        chord = 2 / curvature * sin
-        x, y = x + chord * (tx * cos - ty * sin), y + chord * (ty * cos + tx * sin)
-        return np.arcsinh((z + slope * path) / np.sqrt(x**2 + y**2)), np.arctan2(y, x)
 
 
 def smear(
@@ -58,7 +21,10 @@ def smear(
 
 
 def ecal_share(pid: Int[np.ndarray, " particles"]) -> Float[np.ndarray, " particles"]:
-    return np.sum([share * (np.abs(pid) == code) for code, share in ECAL_SHARE.items()], axis=0)
+    species, shares = np.abs(pid), np.zeros(len(pid))
+    for code, share in ECAL_SHARE.items():
+        shares[species == code] = share
+    return shares
 
 
 def measure(
@@ -78,9 +44,9 @@ def measure(
     return measured
 
 
-def detect(particles: Particles, detector: Calorimeter, rng: np.random.Generator) -> Towers:
-    """The towers that the particles light up."""
-    eta, phi = propagate(particles, detector)
+def lit_towers(particles: Particles, detector: Calorimeter, rng: np.random.Generator) -> Candidates:
+    """The massless towers that the particles light up, ordered by event."""
+    eta, phi = propagate(particles, Solenoid(detector.field, detector.radius, detector.half_length))
     species = np.abs(particles.pid)
     seen = np.flatnonzero((np.abs(eta) < detector.max_eta) & ~np.isin(species, INVISIBLE))
     species, energy = species[seen], particles.momentum[3, seen]
@@ -102,4 +68,4 @@ def detect(particles: Particles, detector: Calorimeter, rng: np.random.Generator
     # Positions are spread over the cell: a regular grid would fill C/A with exact ties.
     eta = (row + rng.random(len(row))) * eta_size - detector.max_eta
     phi = (column + rng.random(len(row))) * phi_size - np.pi
-    return Towers(event, energy[lit] / np.cosh(eta), eta, phi)
+    return Candidates.untracked(event, energy[lit] / np.cosh(eta), eta, phi)

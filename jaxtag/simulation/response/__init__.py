@@ -1,0 +1,1 @@
+"""What a detector makes of an event's particles."""
