@@ -28,6 +28,8 @@ class Contender(NamedTuple):
     repeat: bool = True
     fresh: bool = True
     """Whether it gets a process of its own, without which its peak memory is unknown."""
+    counts_items: bool = False
+    """Whether the last number of its result is the number of items, which is then not known beforehand."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,7 @@ def _time(contender: Contender, items: int) -> Timing:
     result = work()
     first_call = perf_counter() - started
     result = np.array(result[:CHECKED_ROWS])
+    items = int(result[-1]) if contender.counts_items else items
     times = [] if repeat else [first_call]
     while (
         repeat

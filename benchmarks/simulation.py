@@ -16,12 +16,7 @@ from jaxtag.simulation.pool import worker_pool
 from jaxtag.simulation.shards import Shard
 
 SHARDS_PER_CORE = 3
-ACCEPTED_JETS = {
-    "top-reference": 10_000,
-    "qcd-reference": 14_000,
-    "quark-reference": 4_500,
-    "gluon-reference": 4_000,
-}
+REFERENCE_SETS = ("top-reference", "qcd-reference", "quark-reference", "gluon-reference")
 ANTI_KT, VISIBLE, TRUE_MASSES, ANY_ETA = -1, 2, 2, 25.0  # SlowJet's codes
 TOP_ROWS = (5, 6)
 
@@ -60,8 +55,8 @@ def _bare_loop(sample: Sample, events: int, seed: int) -> int:
     return done
 
 
-def _selecting_loop(sample: Sample, jets: int, seed: int) -> int:
-    """Pythia with the recipe's parton cut alone, and its own FastJet core. It has no detector, and stores nothing."""
+def _selecting_loop(sample: Sample, events: int, seed: int) -> int:
+    """Pythia with the recipe's parton cut alone, and its own FastJet. It has no detector, and only counts jets."""
     import pythia8mc
 
     parts, (low, high) = sample.parts, sample.jet_window()
@@ -79,7 +74,7 @@ def _selecting_loop(sample: Sample, jets: int, seed: int) -> int:
         return all(pythia8mc.REtaPhi(jet, event[x].p()) < radius for x in rows)
 
     done = 0
-    while done < jets:
+    for _ in range(events):
         if pythia.next() and finder.analyze(pythia.event) and finder.sizeJet():
             jet = finder.p(0)
             forward = abs(jet.rap() if parts.selection.rapidity else jet.eta())
@@ -114,3 +109,14 @@ def cases() -> Iterator[Case]:
         ours = Contender("jaxtag", partial(_ours, sample), repeat=False)
         peer = Contender("bare Pythia", partial(_pythia, _bare_loop, sample, events), repeat=False)
         yield Case(name, events, ours, [peer], lambda a, b: bool(a[0] == b[0]), unit="events")
+    for name in REFERENCE_SETS:
+        sample = Sample(name, seed=1)
+        events = sum(shard.events for shard in _shards(sample))
+        ours, peer = (
+            Contender(who, work, repeat=False, counts_items=True)
+            for who, work in (
+                ("jaxtag", partial(_ours, sample)),
+                ("bare Pythia", partial(_pythia, _selecting_loop, sample, events)),
+            )
+        )
+        yield Case(f"Accepted jets, {name}", events, ours, [peer], agree=None)

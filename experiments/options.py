@@ -1,4 +1,4 @@
-"""The options that both experiments have, and what their runs share."""
+"""The options that the experiments have in common, and what their runs share."""
 
 from __future__ import annotations
 
@@ -21,10 +21,11 @@ PRESETS = ("quick", "standard", "paper")
 FEWEST_JETS = 100
 
 
-def make_parser(name: str, description: str | None, *, pt_help: str, jets_help: str) -> Parser:
+def make_parser(name: str, description: str | None, *, jets_help: str, pt_help: str = "") -> Parser:
     parser = Parser(prog=f"python -m experiments.{name}", description=description)
     add = parser.add_argument
-    add("--pt", required=True, metavar="LOW-HIGH", help=pt_help)
+    if pt_help:
+        add("--pt", required=True, metavar="LOW-HIGH", help=pt_help)
     add("--preset", choices=PRESETS, default="quick", help="default: %(default)s")
     add(
         "--seed",
@@ -33,7 +34,12 @@ def make_parser(name: str, description: str | None, *, pt_help: str, jets_help: 
         metavar="N",
         help="of simulation and training (default: %(default)s)",
     )
-    add("--out", type=Path, metavar="DIR", help=f"default: runs/{name}-PT-PRESET-seedN")
+    add(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help=f"default: runs/{name}-{'PT' if pt_help else 'SET'}-PRESET-seedN",
+    )
     add("--jets", type=int, metavar="N", help=f"{jets_help}, in place of the preset's")
     add_recipe_arguments(parser, "in place of the preset's")
     add_worker_arguments(parser)
@@ -48,7 +54,7 @@ def model_name(text: str) -> str:
 def added_tagger(text: str, typical: jaxtag.taggers.Typical) -> jaxtag.Tagger:
     """A named model from beyond the papers, or a user's network or whole tagger.
 
-    The labels of both experiments are blind to charge, so both mirrors serve.
+    The labels of both papers are blind to charge, so both mirrors serve.
     """
     model = build_named(text)
     return (

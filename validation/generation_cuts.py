@@ -5,8 +5,7 @@ import argparse
 import numpy as np
 
 import jaxtag
-from jaxtag._utils.progress import progress_bar
-from jaxtag.scripting.running import print_table
+from jaxtag.scripting import print_table, progress_bar
 from jaxtag.simulation import GenerationCuts, PtWindow, Request, Sample, simulate
 from validation.comparison import differences
 

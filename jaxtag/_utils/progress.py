@@ -19,7 +19,14 @@ def silent(done: int, total: int, note: str) -> None:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Report]:
-    """A bar on a terminal or in a notebook, and an occasional line in a log."""
+    """Show progress as a bar on a terminal or in a notebook, and as an occasional line in a log.
+
+    Args:
+        title: The name of the work.
+
+    Yields:
+        The function to pass as ``report``, to `jaxtag.Tagger.fit` or `jaxtag.simulation.simulate` for example.
+    """
     console = Console()
     text = TextColumn("{task.description}", markup=False)
     columns = (

@@ -137,7 +137,11 @@ def _sample(options: argparse.Namespace) -> Sample:
     if options.contained:
         sample = replace(sample, match=replace(parts.match or Match(None), contained=True))
     if cuts := _given(parton=options.parton_cut, cone=options.cone_cut):
-        sample = replace(sample, cuts=replace(sample.parts.cuts or GenerationCuts(0.1, 0), **cuts))
+        if sample.parts.cuts is None and "parton" not in cuts:
+            raise JaxtagError(
+                f"--cone-cut needs a --parton-cut here, since {sample.name} jets have no cuts"
+            )
+        sample = replace(sample, cuts=replace(sample.parts.cuts or GenerationCuts(cone=0), **cuts))
     return sample
 
 
@@ -162,7 +166,7 @@ def run(options: argparse.Namespace) -> None:
         )
     if earlier := files_with_same_jets(requests):
         is_chosen = (options.seed, options.split, options.shard) != (None, None, None)
-        _confirm_repeat(earlier[0], is_deliberate=is_chosen or output.resolve() in earlier)
+        _confirm_repeat(earlier[0], sample, is_deliberate=is_chosen or output.resolve() in earlier)
     table, *others = tables = simulate_with(options, requests)
     if others:
         counts = {
@@ -175,26 +179,29 @@ def run(options: argparse.Namespace) -> None:
         )
     with new_output(output) as new:
         write_jets(new, table)
-    record_file(output, sample, tables)
+    record_file(output, requests, tables)
     print(f"Wrote {len(table):,} jets to {output}")
     if not options.sample and isinstance(selection := sample.parts.selection, Selection):
         print(f"They have |η| < {selection.max_eta:g}, and the label {sample.parts.label}.")
     if not whole_file:
         print(
             f"They are from the {splits[0]} split of seed {sample.seed}, which always gives the same jets: "
-            "for others, choose another --split or --seed."
+            f"for others, choose another --split{' or --seed' * (not options.lhe)}."
         )
 
 
-def _confirm_repeat(earlier: Path, *, is_deliberate: bool) -> None:
+def _confirm_repeat(earlier: Path, sample: Sample, *, is_deliberate: bool) -> None:
     """At a terminal this asks. A script cannot answer, and may well want a larger sample of the same jets."""
+    advice = "add --split test or another --seed"
+    if sample.lhe:  # another seed would only shower the same events again
+        advice = "write one file with --split train, and one with --split test"
     print(
-        f"WARNING: this repeats the jets of {earlier}, so neither file can test a tagger trained on the other. "
-        "For independent jets, add --split test or another --seed.",
+        f"WARNING: this repeats the {'events' if sample.lhe else 'jets'} of {earlier}, so neither file can test "
+        f"a tagger trained on the other. For independent jets, {advice}.",
         flush=True,
     )
     if is_deliberate or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
         return
     print("Write the same jets again? [y/N] ", end="", flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise JaxtagError("nothing was written: add --split test or a --seed")
+        raise JaxtagError(f"nothing was written: {advice}")

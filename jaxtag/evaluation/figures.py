@@ -65,7 +65,8 @@ def roc_curves(rocs: Mapping[str, Roc], title: str = "") -> Figure:
         draw_roc(
             ax, roc, color=colours(rocs)[name], label=f"{plain(name)}, AUC {roc.auc().value:.3f}"
         )
-    ax.set(title=title, ylim=(1, None))
+    # If no background jet passes any cut, there is no curve to set the scale.
+    ax.set(title=title, ylim=(1, max(ax.get_ylim()[1], 10)))
     ax.legend(frameon=False)
     return figure
 

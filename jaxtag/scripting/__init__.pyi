@@ -5,10 +5,12 @@ from .own_code import build_named as build_named
 from .own_code import import_named as import_named
 from .own_code import load_tagger as load_tagger
 from .own_code import name_or_own as name_or_own
+from .progress import progress_bar as progress_bar
 from .running import Parser as Parser
 from .running import print_table as print_table
 from .running import run_command as run_command
 from .training_options import MOST_SEEDS as MOST_SEEDS
+from .training_options import RECIPE_OPTIONS as RECIPE_OPTIONS
 from .training_options import add_negative_weights_argument as add_negative_weights_argument
 from .training_options import add_recipe_arguments as add_recipe_arguments
 from .training_options import chosen_recipe as chosen_recipe

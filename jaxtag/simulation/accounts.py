@@ -9,6 +9,8 @@ from jaxtag.data.table import JetTable
 from jaxtag.simulation.pythia import MOST_COMPLAINTS
 from jaxtag.simulation.samples import Sample
 
+HOPELESS_YIELD = 0.005  # jets per event
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -49,15 +51,18 @@ class Tally:
             tuple(dict.fromkeys(self.complaints + other.complaints))[:MOST_COMPLAINTS],
         )
 
-    def _reasons(self) -> str:
-        return "; ".join(self.complaints) or "it gives no reason"
-
     def remarks_on_file(self, sample: Sample) -> list[str]:
         """How the sample's Les Houches file was understood, and how many of its events were lost."""
         if not (file := sample.events_file):
             return []
         rejected = self.given - self.events
-        fate = f"rejected {rejected:,} of them ({self._reasons()})" if rejected else "showered all"
+        has_wanted_decay = sample.parts.process.chosen_decay().counts
+        reasons = "; ".join([*self.complaints, *["other decays"] * bool(has_wanted_decay)])
+        fate = (
+            f"rejected {rejected:,} of them ({reasons or 'it gives no reason'})"
+            if rejected
+            else "showered all"
+        )
         first = f"{file.beams}. Pythia was given {self.given:,} events, and {fate}"
         return [f"{file.path}: {remark}" for remark in (first, *file.remarks)]
 
@@ -67,19 +72,23 @@ class Tally:
         if not self.given:
             return JaxtagError(f"{source} has too few events to give this split or shard one")
         if not self.events:
-            return JaxtagError(f"Pythia could not shower any event of {source}: {self._reasons()}")
+            reasons = "; ".join(self.complaints) or "none has the sample's decay"
+            return JaxtagError(f"Pythia could not shower any event of {source}: {reasons}")
         low, high = sample.jet_window()
         found = f"{self.events:,} events of {source} gave {self.in_window:,} jets of {low:.4g} to {high:.4g} GeV"
-        match = sample.parts.match
-        if match and self.jets < self.selected / 2:
+        match, has_enough = sample.parts.match, self.in_window >= HOPELESS_YIELD * self.events
+        if has_enough and match and self.jets < self.selected / 2:
             cause = (
                 f"only {self.jets:,} of the {self.selected:,} selected are matched to a particle with the PDG id "
-                f"{match.pid}: check the id, which must be in the hard process, and the radius"
+                f"{match.pid}{' and hold its decay' * match.contained}: check the radius, and that the hard "
+                "process has such a particle"
             )
-        elif self.selected < self.in_window / 2:
-            cause = f"only {self.selected:,} pass the selection: check it against the process"
-        elif sample.parts.process.hard and not sample.lhe:
-            cause = "that is too few: widen the window"
+        elif has_enough:
+            cause = f"only {self.jets:,} pass the selection: check it against the process"
+        elif sample.process and not sample.lhe:
+            cause = "that is too few: widen the window" + ", or raise the generation cuts" * bool(
+                sample.pileup
+            )
         else:
             advice = "move the window" + ", or set PhaseSpace:pTHatMin" * (not sample.lhe)
             cause = f"the hard process reaches a pT of {self.hardest_pt:.4g} GeV: {advice}"

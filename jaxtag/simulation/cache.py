@@ -14,7 +14,7 @@ from jaxtag._utils.progress import Report, silent
 from jaxtag._utils.writing import make_writable_folder
 from jaxtag.data.hdf5 import read_jet_file, write_jets
 from jaxtag.data.table import JetTable
-from jaxtag.simulation.accounts import Tally, effective_cross_section
+from jaxtag.simulation.accounts import HOPELESS_YIELD, Tally, effective_cross_section
 from jaxtag.simulation.dealing import deal, events_path
 from jaxtag.simulation.pool import Pool, dask_pool, worker_pool
 from jaxtag.simulation.samples import SPLITS, Sample, Split
@@ -22,7 +22,7 @@ from jaxtag.simulation.shards import MAX_SHARDS, Shard, join_tables
 
 MAX_JETS = 5_000_000
 FIRST_GUESS_OF_YIELD = 0.3  # jets per event
-HOPELESS_YIELD, EVENTS_TO_JUDGE = 0.005, 3_000
+EVENTS_TO_JUDGE = 3_000
 
 
 class Request(NamedTuple):
@@ -170,11 +170,7 @@ class _Stream:
     def offer(self, shard: Shard, table: JetTable) -> None:
         """Store a finished shard, if it is one of ours."""
         if (
-            (shard.sample, shard.split)
-            == (
-                self.request.sample,
-                self.request.split,
-            )
+            (shard.sample.cache_name(), shard.split) == (self.folder.name, self.request.split)
             and shard.index in self._indices()
             and shard.index not in self.tables
         ):

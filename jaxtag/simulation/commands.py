@@ -25,6 +25,8 @@ NAMING_PROPERTIES = ("all", "new", "name", "antiname", "names")
 
 # The number of events, the seeds and the printing are jaxtag's business.
 IGNORED = re.compile(r"(next|stat|print|random):|init:show")
+SOFT_PROCESS = re.compile(r"(softqcd|lowenergyqcd):\w+ = on")
+NOT_WITH_FILE = ("beams:frametype", "beams:nskiplhefatinit")
 LES_HOUCHES = ("beams:lhef", "beams:frametype = 4")
 NEEDS_HOOKS = re.compile(
     r"(jetmatching:merge|merging:do\w+|resonancedecayfilter:filter) = on|powheg:veto = 1"
@@ -38,8 +40,8 @@ class Commands:
     settings: tuple[str, ...] = ()
     files: tuple[tuple[str, str], ...] = ()
     """The settings that name a file, each with the file's checksum."""
-    paths: tuple[str, ...] = field(default=(), compare=False)
-    """Those settings, with absolute paths."""
+    paths: tuple[tuple[str, Path], ...] = field(default=(), compare=False)
+    switches_process_on: bool = field(default=False, compare=False)
     names_events_file: bool = field(default=False, compare=False)
     ignored: tuple[str, ...] = field(default=(), compare=False)
 
@@ -52,7 +54,7 @@ class Commands:
             if path.stat().st_size > MOST_BYTES:
                 raise JaxtagError("it is over 1 MB, and so no Pythia command file")
             commands = cls._parse(path.read_text("utf-8-sig", "replace"), path.parent)
-            if not (commands.settings or commands.files or commands.names_events_file):
+            if not (commands or commands.names_events_file):
                 raise JaxtagError("it holds no settings, such as HardQCD:all = on, in UTF-8 text")
         return commands
 
@@ -62,7 +64,7 @@ class Commands:
         settings, files, ignored, names_events_file = [], {}, [], False
         for number, line in _statements(text):
             name, value = (x.strip() for x in re.split(r"\s*=|\s|$", line + " ", maxsplit=1))
-            key = name.lower()
+            key = re.sub(":+", ":", name.lower())  # as Pythia reads it
             try:
                 if key in ("main:subrun", "include"):
                     raise JaxtagError("one file must hold the settings of one run")
@@ -87,21 +89,38 @@ class Commands:
         return cls(
             tuple(settings),
             tuple((key, checksum(path)) for key, path in files.items()),
-            tuple(f"{key} = {path}" for key, path in files.items()),
+            tuple(files.items()),
+            pythia.settings.hasHardProc() or any(SOFT_PROCESS.fullmatch(x) for x in settings),
             names_events_file,
             tuple(ignored),
         )
 
+    def __bool__(self) -> bool:
+        return bool(self.settings or self.files)
+
     def checksums(self) -> dict[str, str]:
         return dict(self.files)
 
-    def require_source(self, file: LesHouches | None) -> None:
-        """Refuse settings that do not go with the source of the events."""
+    def require_source(self, file: LesHouches | None, name: str | None) -> None:
+        """Refuse settings that do not go with the source of the events: a file, a named sample, or themselves."""
         if self.names_events_file and not file:
             raise JaxtagError(
                 "give the Les Houches file with --lhe: as Beams:LHEF, every shard would repeat its first events"
             )
-        if file and file.is_mc_at_nlo and "timeshower:globalrecoil = on" not in self.settings:
+        if self.switches_process_on and (file or name):
+            raise JaxtagError(
+                f"Pythia's settings switch on a process, whose events would mix with those of "
+                f"{file.path if file else name}: leave out one of the two"
+            )
+        if not file:
+            return
+        if clashes := [x for x in self.settings if x.startswith(NOT_WITH_FILE)]:
+            raise JaxtagError(f"the setting {clashes[0]} would leave events of {file.path} unread")
+        if file.counterterms not in (None, "PYTHIA8"):
+            raise JaxtagError(
+                f"{file.path} holds MC@NLO events for {file.counterterms}, not for Pythia 8"
+            )
+        if file.counterterms and "timeshower:globalrecoil = on" not in self.settings:
             raise JaxtagError(
                 f"{file.path} holds MC@NLO events, whose counterterms fit only a shower with the settings that "
                 "MadGraph writes for them (TimeShower:globalRecoil = on and others): give those with --pythia"

@@ -59,6 +59,7 @@ class Calorimeter:
     min_tower_energy: float = 1.0
 
     columns: ClassVar[tuple[str, ...]] = KINEMATICS
+    pileup_density: ClassVar[float] = 0.6
 
     def __post_init__(self) -> None:
         if not 0 <= self.min_tower_energy <= 100:
@@ -96,6 +97,11 @@ class ParticleFlow:
         """The columns that each constituent has."""
         return KINEMATICS + (() if self.kinematics_only else IDENTITY + IMPACT_PARAMETERS)
 
+    @property
+    def pileup_density(self) -> float:
+        """The pT that one pile-up collision adds to central jets, in GeV per unit area."""
+        return 0.55 if self.card == "atlas" else 0.34
+
     def describe(self) -> str:
         """Return the detector's name in words."""
         return (
@@ -108,6 +114,7 @@ class NoDetector:
     """Pythia's visible final particles as they are, with their PDG ids and masses."""
 
     columns: ClassVar[tuple[str, ...]] = KINEMATICS + IDENTITY
+    pileup_density: ClassVar[float] = 0.43
 
     def describe(self) -> str:
         """Return the detector's name in words."""

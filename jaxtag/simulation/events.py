@@ -1,5 +1,6 @@
 """Pythia 8 events as flat arrays of particles."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from jaxtag._utils.errors import JaxtagError
 from jaxtag.simulation.pythia import complaints, quiet_pythia
 
 PICOBARNS_PER_MILLIBARN = 1e9
+LES_HOUCHES_FILE = "Beams:LHEF"
 NEUTRINOS = (12, 14, 16)
 MOST_TRIES = 10.0  # for each event that is asked for
 
@@ -44,6 +46,8 @@ class Record(NamedTuple):
     mother: Int[np.ndarray, " entries"]
     """The row of the first mother. Each event's first row is its own mother."""
     components: list[Float[np.ndarray, " entries"]]
+    invisible: tuple[int, ...] = NEUTRINOS
+    """The ids of the final particles that leave no trace, without their signs."""
 
     def momentum(self, rows: Int[np.ndarray, " rows"]) -> Float[np.ndarray, "4 rows"]:
         return np.array([part[rows] for part in self.components], np.float32)
@@ -59,16 +63,20 @@ class Generator:
     """A quiet Pythia, initialised with a seed."""
 
     def __init__(
-        self, settings: list[str], seed: int, hooks: Any = None, lhe: Path | None = None
+        self, settings: list[str], seed: int, hooks: Any = None, files: Mapping[str, Path] = {}
     ) -> None:
         self.pythia = quiet_pythia([*settings, "Random:setSeed = on", f"Random:seed = {seed}"])
-        self.hooks, self.lhe = hooks, lhe  # Pythia does not keep the Python object alive
+        self.hooks = hooks  # Pythia does not keep the Python object alive
+        self.lhe = LES_HOUCHES_FILE in files
         if hooks is not None:
             self.pythia.setUserHooksPtr(hooks)
-        if lhe:
-            self.pythia.settings.word("Beams:LHEF", str(lhe))
+        for (
+            setting,
+            path,
+        ) in files.items():  # as a line of text, a path would end at its first space
+            self.pythia.settings.word(setting, str(path))
         if not self.pythia.init():
-            source = "the Les Houches file" if lhe else "these settings"
+            source = "the Les Houches file" if self.lhe else "these settings"
             raise self._failure(f"Pythia cannot generate events from {source}")
 
     def _failure(self, what: str) -> JaxtagError:
@@ -114,6 +122,8 @@ class Generator:
             ak.to_numpy(entries["m"])[rows].astype(np.float32),
             is_pileup=np.zeros(len(rows), bool),
         )
+        invisible = np.unique(np.abs(record.pid[rows][pid == NEUTRINOS[0]]))
+        record = record._replace(invisible=tuple(invisible.tolist()))
         return Events(stable, record, ak.to_numpy(batch.info.weights[:, 0]))
 
     def _identities(

@@ -24,7 +24,7 @@ BEAM_NAMES = {2212: "p", -2212: "p̄", 11: "e⁻", -11: "e⁺", 13: "μ⁻", -13
 # In MadGraph's run card: MLM, FxFx and their kin; a CKKW-L merging scale; and the shower of MC@NLO events.
 MATCHED = re.compile(rb"^\s*(-?[1-9])\s*=\s*(ickkw)", re.M)
 MERGED = re.compile(rb"^\s*([\d.]*[1-9][\d.]*)\s*=\s*(ktdurham|ptlund)", re.M | re.I)
-MC_AT_NLO = re.compile(rb"^\s*\w+\s*=\s*parton_shower", re.M)
+MC_AT_NLO = re.compile(rb"^\s*(\w+)\s*=\s*parton_shower", re.M)
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,8 @@ class LesHouches:
     digest: str
     """Of the events, the beams, the cross sections and the particle data, whatever their spacing or compression."""
     beams: str
-    is_mc_at_nlo: bool
+    counterterms: str | None
+    """The shower that MC@NLO events were made for."""
     remarks: tuple[str, ...]
 
     @classmethod
@@ -61,7 +62,9 @@ class LesHouches:
             path,
             digest.hexdigest(),
             run.describe_beams(),
-            is_mc_at_nlo=bool(MC_AT_NLO.search(header)),
+            counterterms=shower[1].decode().upper()
+            if (shower := MC_AT_NLO.search(header))
+            else None,
             remarks=(remark,) * are_ignored,
         )
 

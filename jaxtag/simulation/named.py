@@ -122,12 +122,14 @@ def _top_reference(process: Process) -> Parts:
         Selection(max_eta=2.0, leading=1),
         Match(TOP, contained=True) if process.resonance else None,
         GenerationCuts(
-            500 / 550,
-            0.98 if process.resonance else 0.965,
-            700 / 650,
-            1.15,
+            parton=500 / 550,
+            parton_ceiling=700 / 650,
+            cone=0.975 if process.resonance else 0.97,
+            cone_ceiling=None
+            if process.resonance
+            else 1.15,  # a top's b may lose much to a neutrino
             scale=0.02,
-            margin=0.07,
+            margin=0.04,
         ),
         label=int(process.resonance is not None),
         pt=PtWindow(550, 650),

@@ -7,6 +7,7 @@ from jaxtag._utils.errors import JaxtagError
 
 TOP, Z, W, HIGGS = 6, 23, 24, 25
 TOP_MASS = 173.0  # Pythia's
+MASSES = {TOP: TOP_MASS, Z: 91.2, W: 80.4, HIGGS: 125.0}
 MASS_RANGES = {TOP: (100.0, 500.0), **dict.fromkeys((Z, W, HIGGS), (20.0, 500.0))}
 
 Count = tuple[tuple[int, ...], int]
@@ -71,9 +72,6 @@ class Process(NamedTuple):
 
     def chosen_decay(self) -> Decay:
         return DECAYS[self.resonance][self.decay] if self.resonance and self.decay else Decay()
-
-    def all_counts(self) -> tuple[Count, ...]:
-        return self.counts + self.chosen_decay().counts
 
     def mass_settings(self, mass: float) -> list[str]:
         # A heavy Higgs boson would be very broad, and Pythia has none below 50 GeV.

@@ -89,7 +89,7 @@ def reconstruct(
     kept, event = jets.members.select(keep).hardest_first(candidates.pt), jets.event[keep]
     members = candidates.take(kept.member)
     # The named samples' events all weigh the same, but the quark/gluon paper needs their cross sections.
-    is_weighted = bool(columns or sample.lhe or sample.pythia)
+    is_weighted = bool(columns or sample.lhe or sample.commands)
     table = JetTable(
         kept.size,
         {name: members.stored(name) for name in parts.detector.columns},

@@ -26,6 +26,7 @@ from jaxtag.simulation.processes import (
     DECAYS,
     LIMITED_RADIATION,
     MASS_RANGES,
+    MASSES,
     GenerationCuts,
     Process,
 )
@@ -39,7 +40,8 @@ REVISION = 1
 LOWEST_NAMED_PT = 100.0  # the generation cuts are not safe below it
 HIGHEST_FORWARD_ENERGY = 2_000.0  # beyond it, nearly every event would be vetoed
 MOST_PILEUP, MOST_LABEL = 200, 127
-PILEUP_DENSITY = 0.5  # GeV per unit area and collision: more than any detector here lets through
+PILEUP_MARGIN = 3.0  # standard deviations, which are about 1 GeV times √(collisions × area)
+LOWEST_PT_BESIDE_PILEUP = 30.0
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -143,12 +145,20 @@ class Sample:
             label=base.label if self.label is None else self.label,
             pt=base.pt and self.pt,
         )
-        # A benchmark's tight cuts hold only for its own jets.
-        is_changed = parts._replace(label=base.label) != base or any(
-            (self.mass, self.pileup, self.pythia)
-        )
-        cuts = self.cuts or (GenerationCuts() if base.pt and is_changed else base.cuts)
-        return parts._replace(cuts=None if self.lhe else cuts)
+        if self.lhe or self.cuts:
+            return parts._replace(cuts=self.cuts)
+        is_changed = parts._replace(label=base.label) != base
+        if base.pt and (is_changed or self.mass or self.pileup or self.commands):
+            # A benchmark's tight cuts hold only for its own jets.
+            settings = dict.fromkeys((*parts.process.settings, LIMITED_RADIATION))
+            process = parts.process._replace(settings=tuple(settings))
+            parts = parts._replace(process=process, cuts=GenerationCuts())
+        # Even at rest, a heavy resonance gives its products a high pT. If jets need not follow it, no cut is safe.
+        resonance = parts.process.resonance
+        is_followed = not resonance or (parts.match and parts.match.pid == resonance)
+        if not is_followed and (self.mass or MASSES[resonance or 0]) > self.pt.low / 2:
+            return parts._replace(cuts=None)
+        return parts
 
     def _own_parts(self) -> Parts:
         if self.detector is None or self.jets is None:
@@ -177,7 +187,9 @@ class Sample:
                 raise JaxtagError(f"{subject} must be from 0 to {most}, not {value}")
         process = NAMED[self.process].process if self.process else Process()
         if self.decay is not None:
-            if not (process.resonance and process.decay):
+            if self.process in JETCLASS:
+                raise JaxtagError(f"{self.name} is a class of JetClass, whose decay is fixed")
+            if not process.resonance:
                 raise JaxtagError(f"{self.name} has no resonance whose decay could be chosen")
             if self.decay not in (decays := DECAYS[process.resonance]):
                 raise JaxtagError(
@@ -195,9 +207,14 @@ class Sample:
     def _check_combination(self) -> None:
         parts, selection = self.parts, self.parts.selection
         self.jet_window()
-        self.commands.require_source(self.events_file)
-        if self.lhe and (self.mass or self.cuts):
-            raise JaxtagError("a Les Houches file has fixed the masses and the generation cuts")
+        self.commands.require_source(self.events_file, self.process)
+        if self.lhe and (self.mass or self.decay or self.cuts):
+            raise JaxtagError(
+                "a Les Houches file brings its own masses, decays and cuts; "
+                "for particles that it leaves undecayed, give Pythia's settings"
+            )
+        if self.cuts and any(x.startswith("phasespace:pthatmin ") for x in self.commands.settings):
+            raise JaxtagError("PhaseSpace:pTHatMin and the generation cuts both set the parton cut")
         if isinstance(selection, QuarkGluonSelection):
             if parts.cuts:
                 raise JaxtagError(f"{self.name} has no generation cuts: its pT is the partons' own")
@@ -209,13 +226,15 @@ class Sample:
             raise JaxtagError(
                 f"jets of {self.pt} GeV beyond |η| = {selection.min_eta:g} are too rare to simulate"
             )
-        if parts.cuts and self.lowest_hard_pt() < LOWEST_NAMED_PT:
-            share = (
-                f", above the {self.pt.low - self.lowest_hard_pt():.0f} GeV that pile-up may add"
-            )
+        if parts.cuts and self.pt.low < LOWEST_NAMED_PT:
             raise JaxtagError(
-                f"pT window {self.pt} cannot be simulated with generation cuts: it must start at "
-                f"{LOWEST_NAMED_PT:g} GeV or more{share * bool(self.pileup)}"
+                f"pT window {self.pt} cannot be simulated with generation cuts: "
+                f"it must start at {LOWEST_NAMED_PT:g} GeV or more"
+            )
+        if parts.cuts and self.lowest_hard_pt() < LOWEST_PT_BESIDE_PILEUP:
+            raise JaxtagError(
+                f"pile-up of {self.pileup:g} alone may give a jet of R = {parts.jets.radius:g} about "
+                f"{self.pt.low - self.lowest_hard_pt():.0f} GeV: choose a smaller radius or a higher pT window"
             )
 
     def jet_window(self) -> tuple[float, float]:
@@ -224,7 +243,9 @@ class Sample:
 
     def lowest_hard_pt(self) -> float:
         """Return the pT in GeV that a jet in the window must have without its pile-up. Generation cuts follow it."""
-        return self.pt.low - PILEUP_DENSITY * self.pileup * math.pi * self.parts.jets.radius**2
+        exposure = self.pileup * math.pi * self.parts.jets.radius**2
+        added = self.parts.detector.pileup_density * exposure + PILEUP_MARGIN * math.sqrt(exposure)
+        return self.pt.low - added
 
     def pythia_settings(self) -> list[str]:
         """Return every departure from Pythia's defaults, except for the seed and the names of files."""

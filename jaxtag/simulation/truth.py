@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxtag.simulation.events import NEUTRINOS, Record
+from jaxtag.simulation.events import Record
 from jaxtag.simulation.finder import axis, distance, same_event
 from jaxtag.simulation.jet_cuts import Match
 
@@ -35,7 +35,7 @@ def visible_products(
 ) -> tuple[Int[np.ndarray, " products"], Int[np.ndarray, " products"]]:
     """The rows of the outgoing particles that descend from the sources, and the number of each one's source."""
     products = outgoing(record)
-    products = products[~np.isin(np.abs(record.pid[products]), NEUTRINOS)]
+    products = products[~np.isin(np.abs(record.pid[products]), record.invisible)]
     ancestor = products
     while True:
         is_found = np.isin(ancestor, sources)

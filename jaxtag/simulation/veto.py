@@ -48,22 +48,29 @@ class Cones:
         self.seed_pid = resonance if parts.match and parts.match.pid == resonance else None
         # A named sample's Z that is not its resonance decays to neutrinos.
         self.unseen_pid = Z if sample.process and resonance != Z else None
-        # Tight cuts also ask a decay that must be contained to be narrow enough.
+        # Tight cuts also ask a decay that must be contained to be narrow enough. Resonances are told apart by id.
         self.widest_decay = None
-        if self.seed_pid and parts.match and parts.match.contained and cuts.margin:
+        if self.seed_pid not in (None, Z) and parts.match and parts.match.contained and cuts.margin:
             self.widest_decay = parts.match.distance(parts.jets.radius) + cuts.margin
-        self.pt_to_contain: dict[int, float] = {}
+        self.decays: dict[int, tuple[Any, list[Any]]] = {}
 
     def note_decays(self, process: Any) -> None:
-        """The pT at which each resonance's decay would just be narrow enough. Its angles shrink as 1 / pT."""
-        particles, self.pt_to_contain = process.particles(), {}
-        products = [x for x in particles if x.isFinal() and x.isVisible()]
-        for row, source in enumerate(particles):
-            if source.idAbs() == self.seed_pid:
-                p = source.p()
-                angles = [pythia8mc.REtaPhi(p, x.p()) for x in products if x.isAncestor(row)]
-                if angles:
-                    self.pt_to_contain[source.id()] = p.pT() * max(angles) / self.widest_decay
+        """Each resonance's momentum before the shower, and those of its visible products."""
+        particles, self.decays = process.particles(), {}
+        for product in particles:
+            if product.isFinal() and product.isVisible():
+                source = product
+                while source.idAbs() != self.seed_pid and source.mother1():
+                    source = particles[source.mother1()]
+                if source.idAbs() == self.seed_pid:
+                    self.decays.setdefault(source.id(), (source.p(), []))[1].append(product.p())
+
+    def _is_narrow(self, resonance: Any) -> bool:
+        """Whether the decay is, once it has followed the resonance's recoils."""
+        before, products = self.decays[resonance.id()]
+        boost, now = pythia8mc.RotBstMatrix(), resonance.p()
+        boost.bst(before, now)
+        return all(pythia8mc.REtaPhi(now, boost * p) < self.widest_decay for p in products)
 
     def can_make_jet(self, event: Any) -> bool:
         partons = [parton for parton in event.particles() if parton.isFinal()]
@@ -71,11 +78,16 @@ class Cones:
         if sum(pts) < 2 * self.min_pt:  # the rest of the event must balance the cone
             return False
         places = [Place(pt, x.eta(), x.phi(), x.id()) for pt, x in zip(pts, partons, strict=True)]
-        return any(self._is_in_range(seed, places) for seed in places if self._is_seed(seed))
+        return any(
+            self._is_in_range(seed, places)
+            and (seed.pid not in self.decays or self._is_narrow(parton))
+            for seed, parton in zip(places, partons, strict=True)
+            if self._is_seed(seed)
+        )
 
     def _is_seed(self, place: Place) -> bool:
         return (
-            place.pt >= self.pt_to_contain.get(place.pid, self.min_seed_pt)
+            place.pt >= self.min_seed_pt
             and self.seed_pid in (None, abs(place.pid))
             and place.pid != self.unseen_pid
             and self.min_eta < abs(place.eta) < self.max_eta
@@ -99,7 +111,8 @@ class EarlyVeto(pythia8mc.UserHooks):  # type: ignore[misc]
     def __init__(self, sample: Sample) -> None:
         super().__init__()
         cuts, selection = sample.parts.cuts, sample.parts.selection
-        self.counts = () if sample.lhe else sample.parts.process.all_counts()
+        process = sample.parts.process
+        self.counts = process.chosen_decay().counts + (() if sample.lhe else process.counts)
         self.cones = None
         if cuts and cuts.cone > 0 and isinstance(selection, Selection):
             self.cones = Cones(sample, cuts, selection)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxtag.data.table import JetTable
-from jaxtag.simulation.events import Generator
+from jaxtag.simulation.events import LES_HOUCHES_FILE, Generator
 from jaxtag.simulation.pythia import complaints
 from jaxtag.simulation.reconstruction import reconstruct
 from jaxtag.simulation.response.pileup import overlay, pool_for
@@ -20,8 +20,8 @@ PILEUP_PER_EVENT = 5  # this many minimum-bias collisions have about as many par
 
 def make_generator(shard: Shard, hooks: Any) -> Generator:
     sample = shard.sample
-    settings = [*sample.pythia_settings(), *sample.commands.paths]
-    return Generator(settings, shard.seed, hooks, shard.lhe)
+    files = dict(sample.commands.paths) | ({LES_HOUCHES_FILE: shard.lhe} if shard.lhe else {})
+    return Generator(sample.pythia_settings(), shard.seed, hooks, files)
 
 
 def simulate_shard(shard: Shard, hooks: Any = None) -> JetTable:
