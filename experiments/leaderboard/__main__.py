@@ -31,6 +31,7 @@ from jaxtag.scripting import (
 from jaxtag.taggers import MODELS
 
 DEFAULT_MODELS = ("transformer", "pfn")
+WITHOUT_TRACKS = ("bdt", "convnet", "wide_convnet", "efn")  # they have no place for d0 and dz
 TYPICAL_PT = 600.0  # in GeV, near enough for all three sets
 
 
@@ -70,9 +71,8 @@ def untrained_tagger(text: str, benchmark: BenchmarkSet) -> jaxtag.Tagger:
     if isinstance(model, jaxtag.Tagger):
         return model
     typical = jaxtag.taggers.Typical(TYPICAL_PT, benchmark.radius, types=benchmark.types)
-    return jaxtag.taggers.tagger_for(
-        model, typical, benchmark.mirror, particle_inputs=list(dict(benchmark.tracks))
-    )
+    tracks = [] if text in WITHOUT_TRACKS else list(dict(benchmark.tracks))
+    return jaxtag.taggers.tagger_for(model, typical, benchmark.mirror, particle_inputs=tracks)
 
 
 def run_experiment(options: argparse.Namespace) -> None:
@@ -115,6 +115,9 @@ def run_experiment(options: argparse.Namespace) -> None:
 
     def leaderboard() -> jaxtag.evaluation.Section:
         remarks = source.remarks({split: len(x.jets) for split, x in run.data.items()})
+        blind = [name for name, tagger in taggers.items() if not tagger.inputs.particle_inputs]
+        if benchmark.tracks and blind:
+            remarks.append(f"These taggers do not read d0 and dz: {', '.join(blind)}.")
         return report.leaderboard_section(taggers, scores(), run.data["test"], remarks)
 
     results = folder.section("leaderboard", leaderboard, list(taggers))

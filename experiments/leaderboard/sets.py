@@ -91,7 +91,7 @@ SETS = {
             "paper": (2_000_000, 100_000, 200_000),
         },
         official=(100_000_000, 5_000_000, 20_000_000),
-        formats=("ROOT tree",),
+        formats=("ROOT",),
         published=[
             ["Network", "Training jets", "Accuracy"],
             ["PFN", "100,000,000", "0.772"],

@@ -162,7 +162,7 @@ def run(options: argparse.Namespace) -> None:
     requests = [Request(sample, jets, split, share) for split in splits]
     if ignored := sample.commands.ignored:
         print(
-            f"{options.pythia}: --jets and --seed steer the run, so it ignores {', '.join(ignored)}"
+            f"{options.pythia}: --jets and --seed steer the run, so jaxtag ignores {', '.join(ignored)}"
         )
     if earlier := files_with_same_jets(requests):
         is_chosen = (options.seed, options.split, options.shard) != (None, None, None)

@@ -68,7 +68,7 @@ class Tally:
 
     def too_few_jets(self, sample: Sample) -> JaxtagError:
         """An error that names the cut at which the jets were lost."""
-        source = sample.events_file.path if sample.events_file else f"the {sample.name} sample"
+        source = sample.events_file.path if sample.events_file else sample.process or "your process"
         if not self.given:
             return JaxtagError(f"{source} has too few events to give this split or shard one")
         if not self.events:
@@ -79,12 +79,12 @@ class Tally:
         match, has_enough = sample.parts.match, self.in_window >= HOPELESS_YIELD * self.events
         if has_enough and match and self.jets < self.selected / 2:
             cause = (
-                f"only {self.jets:,} of the {self.selected:,} selected are matched to a particle with the PDG id "
+                f"{self.jets:,} of the {self.selected:,} selected are matched to a particle with the PDG id "
                 f"{match.pid}{' and hold its decay' * match.contained}: check the radius, and that the hard "
                 "process has such a particle"
             )
         elif has_enough:
-            cause = f"only {self.jets:,} pass the selection: check it against the process"
+            cause = f"{self.jets:,} of those pass the selection: check it against the process"
         elif sample.process and not sample.lhe:
             cause = "that is too few: widen the window" + ", or raise the generation cuts" * bool(
                 sample.pileup

@@ -21,9 +21,10 @@ UNWEIGHTED_STRATEGY = 3
 SAME_CROSS_SECTION = 0.1  # runs of one process agree far better
 BEAM_NAMES = {2212: "p", -2212: "p̄", 11: "e⁻", -11: "e⁺", 13: "μ⁻", -13: "μ⁺", 22: "γ"}
 
-# In MadGraph's run card: MLM, FxFx and their kin; a CKKW-L merging scale; and the shower of MC@NLO events.
-MATCHED = re.compile(rb"^\s*(-?[1-9])\s*=\s*(ickkw)", re.M)
-MERGED = re.compile(rb"^\s*([\d.]*[1-9][\d.]*)\s*=\s*(ktdurham|ptlund)", re.M | re.I)
+# In the run cards: MLM, FxFx and their kin; a CKKW-L scale; Sherpa's merging; and the shower of MC@NLO events.
+MATCHED = re.compile(rb"^\s*-?[1-9]\s*=\s*ickkw", re.M)
+MERGED = re.compile(rb"^\s*[\d.]*[1-9][\d.]*\s*=\s*(ktdurham|ptlund)", re.M | re.I)
+SHERPA_MERGED = re.compile(rb"^\s*CKKW:?\s+\S+", re.M)
 MC_AT_NLO = re.compile(rb"^\s*(\w+)\s*=\s*parton_shower", re.M)
 
 
@@ -137,10 +138,11 @@ class _Run(NamedTuple):
 
     @classmethod
     def of(cls, header: bytes) -> "_Run":
-        if found := MATCHED.search(header) or MERGED.search(header):
+        if found := MATCHED.search(header) or MERGED.search(header) or SHERPA_MERGED.search(header):
+            setting = " ".join(found[0].decode(errors="replace").split())
             raise JaxtagError(
-                f"its events need matching to the shower ({found[2].decode()} = {found[1].decode()}), which "
-                "jaxtag does not do, so they would count radiation twice"
+                f"its events need matching to the shower ({setting}), which jaxtag does not do, "
+                "so they would count radiation twice"
             )
         numbers = _numbers_after(b"init", header)
         if len(numbers) < 14:
