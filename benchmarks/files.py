@@ -90,6 +90,7 @@ def weaver_lists(jets: jaxtag.Jets) -> dict[str, Any]:
     flat["charge"], kind = np.asarray(charge_sign(pid), np.float32), np.asarray(particle_type(pid))  # type: ignore[arg-type]
     flags = ("ChargedHadron", "NeutralHadron", "Electron", "Muon", "Photon")
     flat |= {f"is{name}": (kind == index).astype(np.int32) for index, name in enumerate(flags)}
+    flat |= {name: np.asarray(x)[real] for name, x in jets.particle_inputs.items()}
     return {f"part_{name}": ak.unflatten(x, real.sum(axis=1)) for name, x in flat.items()}
 
 

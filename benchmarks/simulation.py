@@ -42,10 +42,9 @@ def _ours(sample: Sample) -> Work:
 
 
 def _generator(sample: Sample, seed: int) -> Any:
-    from jaxtag.simulation.veto import EarlyVeto
     from jaxtag.simulation.worker import make_generator
 
-    return make_generator(Shard(sample, "test", seed), EarlyVeto(sample))
+    return make_generator(Shard(sample, "test", seed))
 
 
 def _bare_loop(sample: Sample, events: int, seed: int) -> int:

@@ -129,7 +129,7 @@ def _four_momenta(jets: jaxtag.Jets) -> Float[np.ndarray, "jets n 4"]:
 
 def top_log_odds(weights: Weights, jets: jaxtag.Jets) -> Float[np.ndarray, " jets"]:
     """Two beams of mass 1 come first. A particle's scalar is ψ of its mass, which here is only rounding."""
-    beams = np.tile(np.float32([[2**0.5, 0, 0, 1], [2**0.5, 0, 0, -1]]), (len(jets), 1, 1))
+    beams = np.tile(np.array([[2**0.5, 0, 0, 1], [2**0.5, 0, 0, -1]], "f"), (len(jets), 1, 1))
     p = np.concatenate([beams, _four_momenta(jets)], axis=1)
     exact = p.astype(float) ** 2
     masses = np.log1p(np.abs(exact[..., 0] - exact[..., 1:].sum(axis=-1)) ** 0.5)

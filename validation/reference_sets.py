@@ -62,7 +62,7 @@ def main() -> None:
         compare_multiplicities(sets["ours"])
     if options.reference:
         sets["the file's"] = jaxtag.Labelled.from_tables(jaxtag.data.read_jets(options.reference))
-        compare_means(*sets.values(), options.set)
+        compare_means(sets["ours"], sets["the file's"], options.set)
 
     weights = lorentznet.load_weights(options.weights)
     rows = [["LorentzNet on", "Jets", "AUC", "R30", "R50"]]

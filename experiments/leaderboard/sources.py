@@ -42,7 +42,8 @@ class Copy:
         requests = [
             jaxtag.simulation.Request(x, sizes[split], split) for split in SPLITS for x in samples
         ]
-        tables, splits = simulate_with(self.options, requests), {}
+        tables = simulate_with(self.options, requests)
+        splits: dict[str, jaxtag.Labelled] = {}
         for split in SPLITS:
             spool = jaxtag.data.Spool(folder, list(dict(self.benchmark.tracks)))
             for _ in samples:
@@ -86,7 +87,7 @@ class Files:
         options = jaxtag.data.ReadOptions(
             columns=tracks if self.is_public else {}, particle_inputs=list(tracks)
         )
-        splits = {}
+        splits: dict[str, jaxtag.Labelled] = {}
         for split, paths in self.paths.items():
             reader = jaxtag.data.Reader(paths, options=options, progress=progress_bar)
             found = jaxtag.data.load_labelled(reader, folder=folder)

@@ -148,6 +148,8 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
 def _checked(pythia: Any, key: str, value: str) -> str:
     """The setting in its one spelling, once Pythia has accepted it."""
     known = pythia.settings
+    if not key[:1].isalnum():
+        raise JaxtagError("Pythia would take it for a comment: leave out the quotes")
     if known.isFlag(key):
         if value.lower() not in SWITCHES:
             raise JaxtagError(f"{value!r} is neither on nor off")

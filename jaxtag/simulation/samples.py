@@ -130,6 +130,9 @@ class Sample:
     @cached_property
     def parts(self) -> Parts:
         """The process, detector, jet definition, selection, matching and cuts that are in force."""
+        return self._combine_parts()
+
+    def _combine_parts(self) -> Parts:
         base = NAMED[self.process] if self.process else self._own_parts()
         jets, match = self.jets, self.match
         if jets is not None and not isinstance(jets, JetDefinition):
@@ -323,10 +326,8 @@ class QuarkGluonSample(Sample):
 
     processes = QUARK_GLUON
 
-    @cached_property
-    def parts(self) -> Parts:
-        """The process, detector, jet definition, selection, matching and cuts that are in force."""
-        parts = Sample.parts.func(self)
+    def _combine_parts(self) -> Parts:
+        parts = super()._combine_parts()
         if self.paper_cuts or not isinstance(parts.selection, QuarkGluonSelection):
             return parts
         return parts._replace(

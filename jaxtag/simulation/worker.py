@@ -18,16 +18,17 @@ EVENTS_PER_BATCH = 250
 PILEUP_PER_EVENT = 5  # this many minimum-bias collisions have about as many particles as an event
 
 
-def make_generator(shard: Shard, hooks: Any) -> Generator:
+def make_generator(shard: Shard, hooks: Any = None) -> Generator:
+    """Any ``hooks`` take the place of the sample's early vetoes."""
     sample = shard.sample
     files = dict(sample.commands.paths) | ({LES_HOUCHES_FILE: shard.lhe} if shard.lhe else {})
-    return Generator(sample.pythia_settings(), shard.seed, hooks, files)
+    return Generator(sample.pythia_settings(), shard.seed, hooks or EarlyVeto(sample), files)
 
 
 def simulate_shard(shard: Shard, hooks: Any = None) -> JetTable:
-    """The shard's selected jets, in the order of their events. ``hooks`` replace the sample's early vetoes."""
+    """The shard's selected jets, in the order of their events."""
     sample, rng = shard.sample, np.random.default_rng(shard.seed)
-    generator = make_generator(shard, hooks or EarlyVeto(sample))
+    generator = make_generator(shard, hooks)
     pool = pool_for(generator.pythia, shard.split) if sample.pileup else None
     batch = int(EVENTS_PER_BATCH / (1 + sample.pileup / PILEUP_PER_EVENT))
     tables, weights, hardest, cutflow = [], np.zeros(0), 0.0, Counter[str]()

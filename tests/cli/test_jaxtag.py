@@ -33,7 +33,7 @@ def test_mistakes_get_one_line(refused, tmp_path):
     assert "No such file" in refused(main, "info", tmp_path / "absent.h5")
     assert "number of jets" in refused(main, *SIMULATE, 0, "-o", tmp_path / "x.h5")
     assert "is a folder" in refused(main, *SIMULATE, 10, "-o", tmp_path)
-    assert "invalid choice" in refused(main, "simulate", "higgs")
+    assert "invalid choice" in refused(main, "simulate", "tau")
     assert not any(tmp_path.iterdir())
 
 
@@ -57,3 +57,29 @@ def test_simulating_the_same_jets_again_is_pointed_out_and_at_a_terminal_asked(
     assert not (tmp_path / "c.h5").exists()
     assert simulate("c.h5", "--seed", "0") == (0, True)
     assert simulate("d.h5", "--split", "test") == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("", "name a sample"),
+        ("top", "need a pT window"),
+        ("qcd --pt 350-450 --mass 100", "no resonance"),
+        ("w --pt 350-450 --decay bb", "choose from qq, ud"),
+        ("jetclass-hbb --decay cc", "decay is fixed"),
+        ("top --pt 350-450 --detector cms --min-tower-energy 2", "only to the detector"),
+        ("top --pt 350-450 --radius 0", "radius must be"),
+        ("top --pt 350-450 --pileup 201", "from 0 to 200"),
+        ("top --pt 350-450 --pileup 100", "smaller radius"),
+        ("top --pt 50-60", "start at 100 GeV"),
+        ("qcd --pt 350-450 --contained", "give its id"),
+        ("zjet --pt 200-220 --detector calorimeter", "muons"),
+        ("qq --pt 200-220 --leading 1", "paper's selection"),
+        ("qq --pt 200-220 --parton-cut 0.5", "no generation cuts"),
+        ("qq --pt 200-230", "not a quark/gluon bin"),
+    ],
+)
+def test_parts_that_do_not_fit_together_are_refused(options, cause, refused, tmp_path):
+    assert cause in refused(
+        main, "simulate", *options.split(), "--jets", 5, "-o", tmp_path / "x.h5"
+    )

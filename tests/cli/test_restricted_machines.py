@@ -15,7 +15,8 @@ from packaging.requirements import Requirement
 from jaxtag import JaxtagError
 from jaxtag._ops.cpu import bridge
 from jaxtag.scripting.hosts import listening_address
-from jaxtag.simulation import PtWindow, Sample, samples
+from jaxtag.simulation import PtWindow, Sample
+from jaxtag.simulation.pythia import PYTHIA
 
 ROOT = Path(__file__).parents[2]
 HELPER = "from jaxtag._ops.cpu.compiling import compiled\n@compiled\ndef helper():\n    return {}\n"
@@ -94,7 +95,7 @@ def test_pythia_is_installed_only_where_it_has_a_wheel(system, machine, version,
     platform = {"sys_platform": system, "platform_machine": machine, "platform_version": version}
     assert (pythia.marker.evaluate(platform), str(pythia.specifier)) == (
         has_wheel,
-        f"=={samples.PYTHIA}",
+        f"=={PYTHIA}",
     )
 
 
@@ -102,7 +103,7 @@ def test_simulating_without_pythia_says_how_to_get_it(monkeypatch):
     def absent(name):
         raise PackageNotFoundError(name)
 
-    monkeypatch.setattr(samples, "version", absent)
+    monkeypatch.setattr("jaxtag.simulation.pythia.version", absent)
     with pytest.raises(JaxtagError, match="pip install pythia8mc"):
         Sample("top", PtWindow(350, 450)).describe()
 

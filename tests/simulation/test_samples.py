@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -7,20 +8,23 @@ import pytest
 
 from jaxtag import JaxtagError
 from jaxtag.simulation import (
+    SAMPLES,
     SPLITS,
     Calorimeter,
-    FatJetSelection,
+    GenerationCuts,
+    JetDefinition,
+    Match,
     PtWindow,
+    QuarkGluonSample,
     Request,
     Sample,
+    Selection,
     cache_folder,
     simulate,
 )
-from jaxtag.simulation.detector import Towers
-from jaxtag.simulation.events import Particles
-from jaxtag.simulation.fat_jets import find_fat_jets
 from jaxtag.simulation.shards import MAX_SHARDS, Shard
 from jaxtag.substructure import features
+from tests.simulation.particles import first_jets
 from validation.comparison import means
 
 WINDOW = PtWindow(350, 450)
@@ -66,19 +70,6 @@ def test_shards_share_neither_seeds_nor_event_numbers():
     assert all(a.first_event + a.events <= b.first_event for a, b in pairwise(own))
 
 
-def test_selection_cuts_on_pt_eta_and_truth():
-    # Per event: a good jet, one too far from the top, one too forward, and one too soft.
-    pt, eta = np.array([100, 300, 400, 400, 340.0]), np.array([0, 0.1, 0, 1.1, 0])
-    towers = Towers(np.array([0, 0, 1, 2, 3]), pt, eta, np.array([3.1, -3.1, 1.8, 3.1, 3.1]))
-    momentum = np.tile([[-400], [0], [0], [436.0]], 4)
-    tops = Particles(
-        np.arange(4), np.full(4, 6), np.zeros(4), momentum, np.zeros((3, 4)), np.zeros(4)
-    )
-    assert find_fat_jets(towers, tops, TOP).member.tolist() == [1, 0]
-    assert find_fat_jets(towers, tops, Sample("qcd", WINDOW)).member.tolist() == [1, 0, 2]
-    assert len(find_fat_jets(towers, tops, Sample("top", PtWindow(900, 950))).size) == 0
-
-
 @pytest.mark.slow
 def test_jets_depend_on_neither_workers_nor_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("JAXTAG_DATA", str(tmp_path / "at once"))
@@ -100,7 +91,7 @@ def test_jets_depend_on_neither_workers_nor_cache(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_a_window_that_no_jet_reaches_is_refused():
-    with pytest.raises(JaxtagError, match="widen it"):
+    with pytest.raises(JaxtagError, match="widen the window"):
         simulate([Request(Sample("qcd", PtWindow(350, 350.01)), 1000)])
 
 
@@ -140,7 +131,7 @@ def test_other_resonances_have_their_masses_and_prongs():
 def test_forward_jets_are_forward_or_refused():
     forward = {
         "detector": Calorimeter(max_eta=5, eta_cells=100),
-        "selection": FatJetSelection(min_eta=2, max_eta=3.5),
+        "selection": Selection(min_eta=2, max_eta=3.5),
     }
     (table,) = simulate([Request(Sample("qcd", WINDOW, **forward), 20)])
     assert (np.abs(table.jet_pt_eta()[1]) > 2).all()
@@ -148,5 +139,79 @@ def test_forward_jets_are_forward_or_refused():
         Sample("qcd", PtWindow(1500, 1600), **forward)
 
 
-def test_the_first_releases_samples_keep_their_seeds():
-    assert Sample("top", WINDOW, 100).cache_name() == "top-350-450-seed100-c62991b612a6"
+@pytest.mark.parametrize(
+    ("kind", "name", "counts", "total_pt"),
+    [
+        (Sample, "top-350-450-seed100-c62991b612a6", [25, 26, 53, 33], 1701.1355),
+        (Sample, "qcd-350-450-seed100-662f2ebbd6ed", [10], 351.4607),
+        (Sample, "zjet-200-220-seed100-1eb55e08b6eb", [12, 23], 415.5865),
+        (
+            QuarkGluonSample,
+            "dijet-200-220-seed100-28fcaca6bffa",
+            [33, 10, 20, 17, 23, 34, 10],
+            1337.3992,
+        ),
+    ],
+)
+def test_the_papers_samples_keep_their_seeds_and_their_jets(kind, name, counts, total_pt):
+    process, low, high, *_ = name.split("-")
+    sample = kind(process, PtWindow(int(low), int(high)), 100)
+    jets = first_jets(sample, 8)
+    assert (sample.cache_name(), jets.count.tolist()) == (name, counts)
+    assert jets.constituents["pt"].sum() == pytest.approx(total_pt, rel=1e-5)
+
+
+def test_every_part_changes_the_cache_name():
+    changes = [
+        {},
+        {"detector": "cms"},
+        {"detector": "atlas"},
+        {"detector": "none"},
+        {"jets": 1.0},
+        {"jets": JetDefinition(1.5)},
+        {"selection": Selection(1.0, leading=1)},
+        {"match": 24},
+        {"match": 0},
+        {"match": Match(6, 0.8, contained=True)},
+        {"decay": "blv"},
+        {"mass": 180},
+        {"pileup": 5},
+        {"pythia": ["PartonLevel:MPI = on"]},
+        {"label": 2},
+    ]
+    assert len({replace(TOP, **x).cache_name() for x in changes}) == len(changes)
+    assert replace(TOP, jets=1.5, match=-6, detector="calorimeter").cache_name() == TOP.cache_name()
+    assert len({Sample(name, PtWindow(500, 550)).cache_name() for name in SAMPLES}) == len(SAMPLES)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"detector": "cms"}, {"jets": 1.0}, {"pt": PtWindow(300, 400)}, {"pileup": 10}, {"mass": 150}],
+)
+def test_a_changed_benchmark_gets_cuts_that_are_safe_for_any_jets(change):
+    assert "PhaseSpace:pTHatMin = 500" in Sample("top-reference", label=3).pythia_settings()
+    assert Sample("top-reference", **change).parts.cuts == GenerationCuts()
+
+
+def test_the_products_of_a_heavy_resonance_get_no_cuts():
+    assert Sample("higgs", PtWindow(150, 250), mass=400, match=5).parts.cuts is None
+
+
+@pytest.mark.parametrize(
+    ("process", "options", "mass"),
+    [
+        ("w", {}, 80.4),
+        ("wprime", {"mass": 80.4}, 80.4),
+        ("z", {"decay": "bb"}, 91.2),
+        ("higgs", {"decay": "gg"}, 125),
+        ("higgs", {"decay": "cc", "mass": 40}, 40),
+        ("higgs", {"decay": "4q", "mass": 200}, 200),
+    ],
+)
+def test_bosons_have_their_masses(process, options, mass):
+    sample = Sample(process, PtWindow(600, 2000), detector="none", jets=0.8, **options)
+    jets = first_jets(sample, 60).to_jets()
+    assert len(jets) > 15
+    assert np.median(features(jets, ["m"], radius=0.8)["m"]) == pytest.approx(
+        mass, abs=3 + mass / 12
+    )

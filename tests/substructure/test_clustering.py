@@ -6,8 +6,8 @@ import pytest
 from jaxtag import JaxtagError, Jets
 from jaxtag.clustering import exclusive_jets, inclusive_jets, merge_history
 from jaxtag.simulation import GenerationCuts, PtWindow, Sample
-from jaxtag.simulation.fat_jets import make_generator
 from jaxtag.simulation.shards import Shard
+from jaxtag.simulation.worker import make_generator
 
 DEFINITIONS = {
     "kt": (fastjet.kt_algorithm,),
@@ -69,7 +69,7 @@ def test_exclusive_jets_and_distances_match_fastjet(mixed, pseudojets, algorithm
 
 def test_whole_events_match_fastjet(pseudojets):
     sample = Sample("qcd", PtWindow(1000, 1100), cuts=GenerationCuts(1, 0))
-    stable = make_generator(Shard(sample, "test", 0), sample).generate(4).stable
+    stable = make_generator(Shard(sample, "test", 0)).generate(4).stable
     px, py, pz, _ = stable.momentum.astype(float)
     vectors = ak.zip({"px": px, "py": py, "pz": pz, "E": np.sqrt(px**2 + py**2 + pz**2 + 0.02)})
     events = Jets.from_awkward(ak.unflatten(vectors, np.bincount(stable.event)))

@@ -58,9 +58,8 @@ def lit_towers(particles: Particles, detector: Calorimeter, rng: np.random.Gener
     cell, tower = np.unique(cell, return_inverse=True)
 
     share = ecal_share(species)
-    energy = measure(np.bincount(tower, energy * share), detector.ecal, rng) + measure(
-        np.bincount(tower, energy * (1 - share)), detector.hcal, rng
-    )
+    in_ecal, in_hcal = (np.bincount(tower, energy * x).astype(float) for x in (share, 1 - share))
+    energy = measure(in_ecal, detector.ecal, rng) + measure(in_hcal, detector.hcal, rng)
     lit = energy > detector.min_tower_energy
     event, within = np.divmod(cell[lit], detector.eta_cells * detector.phi_cells)
     row, column = np.divmod(within, detector.phi_cells)
