@@ -1,6 +1,7 @@
 from .cache import Request as Request
 from .cache import cache_folder as cache_folder
 from .cache import simulate as simulate
+from .checks import highest_forward_pt as highest_forward_pt
 from .detectors import Calorimeter as Calorimeter
 from .detectors import Layer as Layer
 from .detectors import ParticleFlow as ParticleFlow
@@ -15,5 +16,4 @@ from .processes import GenerationCuts as GenerationCuts
 from .samples import SPLITS as SPLITS
 from .samples import QuarkGluonSample as QuarkGluonSample
 from .samples import Sample as Sample
-from .samples import highest_forward_pt as highest_forward_pt
 from .window import PtWindow as PtWindow

@@ -10,8 +10,9 @@ from typing import Any, ClassVar, Literal, get_args
 
 from jaxtag._utils.errors import JaxtagError
 from jaxtag._utils.files import PathLike
+from jaxtag.simulation.checks import check_combination, check_options
 from jaxtag.simulation.commands import Commands
-from jaxtag.simulation.detectors import DETECTORS, Calorimeter, Detector
+from jaxtag.simulation.detectors import DETECTORS, Detector
 from jaxtag.simulation.jet_cuts import JetDefinition, Match, QuarkGluonSelection, Selection
 from jaxtag.simulation.les_houches import LesHouches
 from jaxtag.simulation.named import (
@@ -23,9 +24,7 @@ from jaxtag.simulation.named import (
     Parts,
 )
 from jaxtag.simulation.processes import (
-    DECAYS,
     LIMITED_RADIATION,
-    MASS_RANGES,
     MASSES,
     GenerationCuts,
     Process,
@@ -37,11 +36,7 @@ from jaxtag.simulation.window import PtWindow
 # sample's cache folder, so the old jets are then no longer used.
 REVISION = 1
 
-LOWEST_NAMED_PT = 100.0  # the generation cuts are not safe below it
-HIGHEST_FORWARD_ENERGY = 2_000.0  # beyond it, nearly every event would be vetoed
-MOST_PILEUP, MOST_LABEL = 200, 127
 PILEUP_MARGIN = 3.0  # standard deviations, which are about 1 GeV times √(collisions × area)
-LOWEST_PT_BESIDE_PILEUP = 30.0
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -109,8 +104,8 @@ class Sample:
             object.__setattr__(self, "pythia", Commands.read(self.pythia))
         if self.lhe is not None and not isinstance(self.lhe, LesHouches):
             object.__setattr__(self, "lhe", LesHouches.read(self.lhe))
-        self._check_numbers()
-        self._check_combination()
+        check_options(self)
+        check_combination(self)
 
     @property
     def name(self) -> str:
@@ -179,66 +174,6 @@ class Sample:
             None,
             int(bool(is_matched)),
         )
-
-    def _check_numbers(self) -> None:
-        for subject, value, most in (
-            ("the seed", self.seed, 2**32 - 1),
-            ("the pile-up", self.pileup, MOST_PILEUP),
-            ("the label", self.label or 0, MOST_LABEL),
-        ):
-            if not 0 <= value <= most:
-                raise JaxtagError(f"{subject} must be from 0 to {most}, not {value}")
-        process = NAMED[self.process].process if self.process else Process()
-        if self.decay is not None:
-            if self.process in JETCLASS:
-                raise JaxtagError(f"{self.name} is a class of JetClass, whose decay is fixed")
-            if not process.resonance:
-                raise JaxtagError(f"{self.name} has no resonance whose decay could be chosen")
-            if self.decay not in (decays := DECAYS[process.resonance]):
-                raise JaxtagError(
-                    f"{self.name} has no decay {self.decay!r}: choose from {', '.join(decays)}"
-                )
-        if self.mass is not None:
-            if not process.resonance:
-                raise JaxtagError(f"{self.name} has no resonance whose mass could be set")
-            lightest, heaviest = MASS_RANGES[process.resonance]
-            if not lightest <= self.mass <= heaviest:
-                raise JaxtagError(
-                    f"the mass must be from {lightest:g} to {heaviest:g} GeV, not {self.mass}"
-                )
-
-    def _check_combination(self) -> None:
-        parts, selection = self.parts, self.parts.selection
-        self.jet_window()
-        self.commands.require_source(self.events_file, self.process)
-        if self.lhe and (self.mass or self.decay or self.cuts):
-            raise JaxtagError(
-                "a Les Houches file brings its own masses, decays and cuts; "
-                "for particles that it leaves undecayed, give Pythia's settings"
-            )
-        if self.cuts and any(x.startswith("phasespace:pthatmin ") for x in self.commands.settings):
-            raise JaxtagError("PhaseSpace:pTHatMin and the generation cuts both set the parton cut")
-        if isinstance(selection, QuarkGluonSelection):
-            if parts.cuts:
-                raise JaxtagError(f"{self.name} has no generation cuts: its pT is the partons' own")
-            if selection.z_plus_jet and isinstance(parts.detector, Calorimeter):
-                raise JaxtagError(f"{self.name} needs the Z's muons, which a calorimeter misses")
-        elif self.process in QUARK_GLUON:
-            raise JaxtagError(f"{self.name} has the paper's selection, which cannot be changed")
-        elif selection.min_eta and self.pt.low > highest_forward_pt(selection.min_eta):
-            raise JaxtagError(
-                f"jets of {self.pt} GeV beyond |η| = {selection.min_eta:g} are too rare to simulate"
-            )
-        if parts.cuts and self.pt.low < LOWEST_NAMED_PT:
-            raise JaxtagError(
-                f"pT window {self.pt} cannot be simulated with generation cuts: "
-                f"it must start at {LOWEST_NAMED_PT:g} GeV or more"
-            )
-        if parts.cuts and self.lowest_hard_pt() < LOWEST_PT_BESIDE_PILEUP:
-            raise JaxtagError(
-                f"pile-up of {self.pileup:g} alone may give a jet of R = {parts.jets.radius:g} about "
-                f"{self.pt.low - self.lowest_hard_pt():.0f} GeV: choose a smaller radius or a higher pT window"
-            )
 
     def jet_window(self) -> tuple[float, float]:
         """Return the lowest and the highest pT of the jets that are kept, in GeV and after any energy correction."""
@@ -348,8 +283,3 @@ def _details(parts: Parts) -> dict[str, Any]:
         "match": parts.match and asdict(parts.match),
         "label": parts.label,
     }
-
-
-def highest_forward_pt(min_eta: float) -> float:
-    """Return the highest lower edge of a pT window, in GeV, that can be simulated for jets beyond |η| = ``min_eta``."""
-    return HIGHEST_FORWARD_ENERGY / math.cosh(min_eta)
