@@ -80,7 +80,12 @@ def _add_part_arguments(parser: argparse.ArgumentParser) -> None:
     add("--radius", type=float, metavar="R", help="of the anti-kT jets")
     add("--max-eta", type=float, metavar="X", help="of the jets (default for your own process: 2)")
     add("--leading", type=int, metavar="N", help="keep only jets among an event's N hardest")
-    add("--match", type=int, metavar="PDG_ID", help="keep only jets that point at it; 0 keeps all")
+    add(
+        "--match",
+        type=int,
+        metavar="PDG_ID",
+        help="keep only jets that point at it or its antiparticle; 0 keeps all",
+    )
     add("--contained", action="store_true", help="and that hold all of its visible decay products")
     add(
         "--label",

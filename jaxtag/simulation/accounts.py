@@ -81,7 +81,7 @@ class Tally:
             cause = (
                 f"{self.jets:,} of the {self.selected:,} selected are matched to a particle with the PDG id "
                 f"{match.pid}{' and hold its decay' * match.contained}: check the radius, and that the hard "
-                "process has such a particle"
+                "process has such a particle, which the detector can see"
             )
         elif has_enough:
             cause = f"{self.jets:,} of those pass the selection: check it against the process"

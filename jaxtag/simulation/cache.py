@@ -16,6 +16,7 @@ from jaxtag.data.hdf5 import read_jet_file, write_jets
 from jaxtag.data.table import JetTable
 from jaxtag.simulation.accounts import HOPELESS_YIELD, Tally, effective_cross_section
 from jaxtag.simulation.dealing import deal, events_path
+from jaxtag.simulation.named import QUARK_GLUON
 from jaxtag.simulation.pool import Pool, dask_pool, worker_pool
 from jaxtag.simulation.samples import SPLITS, Sample, Split
 from jaxtag.simulation.shards import MAX_SHARDS, Shard, join_tables
@@ -197,7 +198,10 @@ class _Stream:
         if self.dealt is not None:
             provenance["lhe_events"] = self.used.given
             provenance["rejected_events"] = self.used.given - self.used.events
-        return join_tables(used, provenance).slice(0, self.request.jets)
+        table = join_tables(used, provenance).slice(0, self.request.jets)
+        if _are_weights_needless(self.request.sample, table):
+            del table.columns["weight"]
+        return table
 
     def _indices(self) -> range:
         return range(self.request.share[0], MAX_SHARDS, self.request.share[1])
@@ -225,3 +229,12 @@ class _Stream:
         if self.dealt is None and events >= EVENTS_TO_JUDGE and jets < HOPELESS_YIELD * events:
             raise self.seen.too_few_jets(self.request.sample)
         return max(jets / events, HOPELESS_YIELD) if events else FIRST_GUESS_OF_YIELD
+
+
+def _are_weights_needless(sample: Sample, table: JetTable) -> bool:
+    """Whether a user's settings left Pythia's events unweighted, so that the jets can mix with a named sample's."""
+    if sample.lhe or sample.process in QUARK_GLUON or "weight" not in table.columns:
+        return False
+    # Pythia gives a rare event a weight above 1, if it has underestimated the largest cross section.
+    weights = table.columns["weight"]
+    return bool(weights.min(initial=1) == 1 and (weights == 1).sum() >= len(weights) / 2)

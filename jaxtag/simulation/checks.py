@@ -1,10 +1,11 @@
 """Refusing samples whose options are out of range, or whose parts do not fit together."""
 
 import math
+import re
 from typing import TYPE_CHECKING
 
 from jaxtag._utils.errors import JaxtagError
-from jaxtag.simulation.detectors import Calorimeter
+from jaxtag.simulation.detectors import Calorimeter, NoDetector
 from jaxtag.simulation.jet_cuts import QuarkGluonSelection
 from jaxtag.simulation.named import JETCLASS, NAMED, QUARK_GLUON
 from jaxtag.simulation.processes import DECAYS, MASS_RANGES, Process
@@ -16,6 +17,7 @@ LOWEST_NAMED_PT = 100.0  # the generation cuts are not safe below it
 LOWEST_PT_BESIDE_PILEUP = 30.0
 HIGHEST_FORWARD_ENERGY = 2_000.0  # beyond it, nearly every event would be vetoed
 MOST_PILEUP, MOST_LABEL = 200, 127
+NO_HADRONS = re.compile(r"(partonlevel:all|hadronlevel:all|hadronlevel:hadronize) = off")
 
 
 def check_options(sample: "Sample") -> None:
@@ -57,8 +59,7 @@ def check_combination(sample: "Sample") -> None:
             "a Les Houches file brings its own masses, decays and cuts; "
             "for particles that it leaves undecayed, give Pythia's settings"
         )
-    if sample.cuts and any(x.startswith("phasespace:pthatmin ") for x in sample.commands.settings):
-        raise JaxtagError("PhaseSpace:pTHatMin and the generation cuts both set the parton cut")
+    _check_settings(sample)
     if isinstance(selection, QuarkGluonSelection):
         if parts.cuts:
             raise JaxtagError(f"{sample.name} has no generation cuts: its pT is the partons' own")
@@ -80,6 +81,27 @@ def check_combination(sample: "Sample") -> None:
             f"pile-up of {sample.pileup:g} alone may give a jet of R = {parts.jets.radius:g} about "
             f"{sample.pt.low - sample.lowest_hard_pt():.0f} GeV: choose a smaller radius or a higher pT window"
         )
+
+
+def _check_settings(sample: "Sample") -> None:
+    """A user's settings for Pythia come last, and must not undo another option."""
+    parts, settings = sample.parts, sample.commands.settings
+    decaying = {x.partition(":")[0] for x in parts.process.chosen_decay().settings}
+    undone = {
+        "the parton cut": sample.cuts and r"phasespace:pthatmin ",
+        "the mass": sample.mass and rf"{parts.process.resonance}:m0 ",
+        "the decay": sample.decay and rf"({'|'.join(decaying)}):(on|off|addchannel|\d)",
+    }
+    for setting in settings:
+        for option, pattern in undone.items():
+            if pattern and re.match(pattern, setting):
+                raise JaxtagError(f"{option} is given twice: also by the setting {setting}")
+        if NO_HADRONS.fullmatch(setting) and not isinstance(parts.detector, NoDetector):
+            raise JaxtagError(
+                f"{setting} leaves bare partons, which only the detector none can take"
+            )
+        if setting.startswith("susy:") and setting.endswith(" on") and not sample.commands.files:
+            raise JaxtagError(f"{setting} needs a spectrum: name it with SLHA:file")
 
 
 def highest_forward_pt(min_eta: float) -> float:

@@ -96,8 +96,8 @@ class Match:
     """Truth matching: a jet is kept only if it points at a certain particle of the hard process.
 
     Attributes:
-        pid: The particle's PDG id, whose sign does not matter. A resonance is taken as it is just before its decay,
-            and a quark, gluon or lepton as it is before the shower. With None, every jet is kept.
+        pid: The particle's PDG id, which stands for its antiparticle too. A resonance is taken as it is just before
+            its decay, and a quark, gluon or lepton as it is before the shower. With None, every jet is kept.
         within: The largest ΔR from the jet's axis, in units of the jet radius.
         contained: Whether the quarks, gluons and charged leptons of its decay must lie as close too.
     """
@@ -111,7 +111,11 @@ class Match:
             raise JaxtagError(f"the matching distance must be positive, not {self.within}")
         if self.contained and not self.pid:
             raise JaxtagError("a decay can only be contained if a particle is matched: give its id")
-        object.__setattr__(self, "pid", abs(self.pid) if self.pid else None)
+        if self.pid and self.pid < 0:
+            raise JaxtagError(
+                f"matching does not tell particles from antiparticles: give {-self.pid} for both"
+            )
+        object.__setattr__(self, "pid", self.pid or None)
 
     def distance(self, radius: float) -> float:
         """Return the largest ΔR for jets of this ``radius``."""

@@ -98,6 +98,8 @@ class Sample:
             )
         if not (pt := self.pt or (NAMED[self.process].pt if self.process else None)):
             raise JaxtagError(f"{self.name} jets need a pT window, such as 350-450")
+        if not isinstance(pt, PtWindow):
+            raise JaxtagError(f"pt must be a PtWindow, such as PtWindow(350, 450), not {pt!r}")
         object.__setattr__(self, "pt", pt)
         # Files are read once, so that copies of the sample and its workers need not read them again.
         if self.pythia is not None and not isinstance(self.pythia, Commands):

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import pythia8mc
@@ -114,14 +115,20 @@ class EarlyVeto(pythia8mc.UserHooks):  # type: ignore[misc]
         process = sample.parts.process
         self.counts = process.chosen_decay().counts + (() if sample.lhe else process.counts)
         self.cones = None
+        self.notes_weights = bool(sample.commands and not sample.lhe)
         if cuts and cuts.cone > 0 and isinstance(selection, Selection):
             self.cones = Cones(sample, cuts, selection)
         self.in_a_row = 0
+        self.weights: list[float] = []
+        """Of all events, vetoed or not, if a user's settings may have weighted them."""
+        self.current_weight: Callable[[], float] = lambda: 1.0
 
     def canVetoProcessLevel(self) -> bool:  # noqa: N802 (Pythia's names)
-        return bool(self.counts or (self.cones and self.cones.widest_decay))
+        return self.notes_weights or bool(self.counts or (self.cones and self.cones.widest_decay))
 
     def doVetoProcessLevel(self, process: Any) -> bool:  # noqa: N802
+        if self.notes_weights:
+            self.weights.append(self.current_weight())
         if self.cones and self.cones.widest_decay:
             self.cones.note_decays(process)
         if not self.counts:

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 
 from jaxtag.data.table import JetTable
 from jaxtag.simulation.events import LES_HOUCHES_FILE, Generator
@@ -22,7 +23,17 @@ def make_generator(shard: Shard, hooks: Any = None) -> Generator:
     """Any ``hooks`` take the place of the sample's early vetoes."""
     sample = shard.sample
     files = dict(sample.commands.paths) | ({LES_HOUCHES_FILE: shard.lhe} if shard.lhe else {})
-    return Generator(sample.pythia_settings(), shard.seed, hooks or EarlyVeto(sample), files)
+    hooks = hooks or EarlyVeto(sample)
+    generator = Generator(sample.pythia_settings(), shard.seed, hooks, files)
+    information = generator.pythia.infoPython
+    hooks.current_weight = lambda: information().weight()
+    return generator
+
+
+def _cross_section(generator: Generator, weights: Float[np.ndarray, " events"]) -> float:
+    """That of the events which were kept. Pythia lowers it by the number of vetoed events, and not by their weight."""
+    every = generator.hooks.weights
+    return generator.cross_section() * (float(weights.mean() / np.mean(every)) if every else 1)
 
 
 def simulate_shard(shard: Shard, hooks: Any = None) -> JetTable:
@@ -50,7 +61,7 @@ def simulate_shard(shard: Shard, hooks: Any = None) -> JetTable:
         "shard": shard.index,
         "events": len(weights),
         "sum_of_weights": float(weights.sum()),
-        "cross_section": generator.cross_section(),
+        "cross_section": _cross_section(generator, weights),
         "pythia_seed": shard.seed,
         "cutflow": dict(cutflow),
         "hardest_pt": hardest,

@@ -72,6 +72,7 @@ def test_simulating_the_same_jets_again_is_pointed_out_and_at_a_terminal_asked(
         ("top --pt 350-450 --pileup 201", "from 0 to 200"),
         ("top --pt 350-450 --pileup 100", "smaller radius"),
         ("top --pt 50-60", "start at 100 GeV"),
+        ("top --pt 350-450 --match -6", "antiparticles"),
         ("qcd --pt 350-450 --contained", "give its id"),
         ("zjet --pt 200-220 --detector calorimeter", "muons"),
         ("qq --pt 200-220 --leading 1", "paper's selection"),

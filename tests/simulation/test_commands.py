@@ -6,7 +6,7 @@ import pytest
 from jaxtag import JaxtagError
 from jaxtag.cli import main
 from jaxtag.data import read_jets
-from jaxtag.simulation import Match, PtWindow, Request, Sample, simulate
+from jaxtag.simulation import GenerationCuts, Match, PtWindow, Request, Sample, simulate
 from jaxtag.simulation.shards import Shard
 from jaxtag.simulation.worker import make_generator
 from jaxtag.substructure import features
@@ -43,6 +43,8 @@ def test_a_users_process_gives_the_same_jets_from_the_command_and_from_python(ow
     written, (table,) = read_jets(tmp_path / "tops.h5"), simulate([Request(sample, 60)])
     np.testing.assert_equal(written.constituents, table.constituents)
     assert set(written.columns["label"]) == {1}
+    assert "weight" not in written.columns
+    assert written.provenance["effective_cross_section"] > 0
     jets = written.to_jets()
     assert np.median(features(jets, ["m"], radius=0.8)["m"]) == pytest.approx(180, abs=12)
     # Each has a b hadron, whose tracks miss the collision.
@@ -126,3 +128,33 @@ def test_too_few_jets_are_blamed_on_the_right_cut(own):
         simulate([Request(own(Z_PRIME, match=25), 50)])
     with pytest.raises(JaxtagError, match="set PhaseSpace:pTHatMin"):
         simulate([Request(own("Top:all = on\nPartonLevel:MPI = off", match=6), 50)])
+
+
+@pytest.mark.parametrize(
+    ("setting", "options", "cause"),
+    [
+        ("25:m0 = 200", {"mass": 60}, "mass is given twice"),
+        ("25:onIfAny = 4", {"decay": "gg"}, "decay is given twice"),
+        ("PhaseSpace:pTHatMin = 5", {"cuts": GenerationCuts()}, "cut is given twice"),
+        ("HadronLevel:all = off", {}, "bare partons"),
+    ],
+)
+def test_settings_cannot_undo_other_options(setting, options, cause):
+    with pytest.raises(JaxtagError, match=cause):
+        Sample("higgs", PtWindow(500, 700), pythia=[setting], **options)
+
+
+def test_weighted_events_keep_their_weights_and_their_cross_section_through_the_vetoes():
+    def jets(*settings):
+        sample = Sample(
+            "qcd", PtWindow(500, 1500), detector="none", pythia=["HadronLevel:all = off", *settings]
+        )
+        return simulate([Request(sample, 600)], workers=1)[0]
+
+    plain, biased = (
+        jets(),
+        jets("PhaseSpace:bias2Selection = on", "PhaseSpace:bias2SelectionPow = 3"),
+    )
+    assert biased.columns["weight"].max() > 5 * biased.columns["weight"].min()
+    sigmas = (x.provenance["effective_cross_section"] for x in (plain, biased))
+    assert next(sigmas) == pytest.approx(next(sigmas), rel=0.25)

@@ -180,7 +180,7 @@ def test_every_part_changes_the_cache_name():
         {"label": 2},
     ]
     assert len({replace(TOP, **x).cache_name() for x in changes}) == len(changes)
-    assert replace(TOP, jets=1.5, match=-6, detector="calorimeter").cache_name() == TOP.cache_name()
+    assert replace(TOP, jets=1.5, match=6, detector="calorimeter").cache_name() == TOP.cache_name()
     assert len({Sample(name, PtWindow(500, 550)).cache_name() for name in SAMPLES}) == len(SAMPLES)
 
 
