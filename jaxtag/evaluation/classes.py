@@ -109,7 +109,7 @@ def _confusion_figure(
     side, names = 2.6 + 0.4 * min(len(classes), MOST_DRAWN), list(map(plain, classes))
     figure, axes = wrapped_panels(len(matrices), size=(side, side))
     for ax, (name, matrix) in zip(axes, matrices.items(), strict=True):
-        ax.imshow(matrix, vmin=0, vmax=1, cmap="Blues")
+        ax.imshow(matrix, vmin=0, vmax=1, cmap="Blues", aspect="auto")
         ax.set(title=plain(name), xlabel="Class of the highest score", ylabel="True class")
         if len(classes) <= MOST_DRAWN:
             ax.set_xticks(range(len(names)), names, rotation=45, ha="right")
