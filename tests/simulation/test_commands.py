@@ -144,6 +144,7 @@ def test_settings_cannot_undo_other_options(setting, options, cause):
         Sample("higgs", PtWindow(500, 700), pythia=[setting], **options)
 
 
+@pytest.mark.slow
 def test_weighted_events_keep_their_weights_and_their_cross_section_through_the_vetoes():
     def jets(*settings):
         sample = Sample(
