@@ -14,6 +14,7 @@ from jaxtag.scripting import (
     add_recipe_arguments,
     add_worker_arguments,
     build_named,
+    name_or_own,
     print_table,
 )
 
@@ -51,17 +52,32 @@ def model_name(text: str) -> str:
     return text.rpartition(":")[2]
 
 
-def added_tagger(text: str, typical: jaxtag.taggers.Typical) -> jaxtag.Tagger:
-    """A named model from beyond the papers, or a user's network or whole tagger.
+def add_models_argument(parser: Parser, names: Sequence[str], remark: str) -> None:
+    parser.add_argument(
+        "--models",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=name_or_own(names),
+        metavar="NAME",
+        help=f"any of {', '.join(names)}, or your own as MODULE:NAME{remark}",
+    )
 
-    The labels of both papers are blind to charge, so both mirrors serve.
+
+def added_tagger(
+    text: str,
+    typical: jaxtag.taggers.Typical,
+    mirror: str = "both",
+    particle_inputs: Sequence[str] = (),
+) -> jaxtag.Tagger:
+    """A named model, or a user's network or whole tagger.
+
+    The labels of both papers are blind to charge, so both mirrors serve them.
     """
     model = build_named(text)
-    return (
-        model
-        if isinstance(model, jaxtag.Tagger)
-        else jaxtag.taggers.tagger_for(model, typical, "both")
-    )
+    if isinstance(model, jaxtag.Tagger):
+        return model
+    return jaxtag.taggers.tagger_for(model, typical, mirror, particle_inputs=particle_inputs)
 
 
 def require_distinct_names(texts: Sequence[str], taken: Sequence[str]) -> None:

@@ -13,6 +13,7 @@ import jaxtag
 from experiments.deeptop.presets import INCLUDED_MODELS, Preset, choose_preset
 from experiments.deeptop.run import Run, typical_jets
 from experiments.options import (
+    add_models_argument,
     add_seeds_section,
     added_tagger,
     make_parser,
@@ -20,7 +21,7 @@ from experiments.options import (
     open_run,
     require_distinct_names,
 )
-from jaxtag.scripting import name_or_own, print_table, run_command
+from jaxtag.scripting import print_table, run_command
 from jaxtag.simulation import PtWindow, Sample
 from jaxtag.studies import CLASSES, RADIUS, STUDIES, run_study
 from jaxtag.taggers import MODERN_MODELS
@@ -148,15 +149,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         metavar="NAME",
         help="any of %(choices)s; they can be added to a finished run",
     )
-    parser.add_argument(
-        "--models",
-        nargs="+",
-        action="extend",
-        default=[],
-        type=name_or_own(MODERN_MODELS),
-        metavar="NAME",
-        help=f"any of {', '.join(MODERN_MODELS)}, or your own as MODULE:NAME; they too can be added",
-    )
+    add_models_argument(parser, MODERN_MODELS, "; they too can be added")
     return run_command(partial(run_experiment, parser.parse_args(arguments)))
 
 

@@ -14,19 +14,20 @@ import jaxtag
 from experiments.leaderboard.sets import SETS, BenchmarkSet
 from experiments.leaderboard.sources import Copy, Files
 from experiments.options import (
+    add_models_argument,
     add_seeds_section,
+    added_tagger,
     make_parser,
     model_name,
     open_run,
     require_distinct_names,
 )
 from jaxtag.scripting import (
-    build_named,
     chosen_recipe,
     history_callback,
-    name_or_own,
     print_table,
     run_command,
+    training_seeds,
 )
 from jaxtag.taggers import MODELS
 
@@ -61,18 +62,14 @@ class Run:
                 **settings,
             )
 
-        seeds = [(options.seed + repeat) % 2**32 for repeat in range(options.seeds)]
-        return self.folder.taggers(name, seeds, fit, tagger)
+        return self.folder.taggers(name, training_seeds(options), fit, tagger)
 
 
 def untrained_tagger(text: str, benchmark: BenchmarkSet) -> jaxtag.Tagger:
     """A named model or a user's network, on all that the set's published taggers read; or a user's whole tagger."""
-    model = build_named(text)
-    if isinstance(model, jaxtag.Tagger):
-        return model
     typical = jaxtag.taggers.Typical(TYPICAL_PT, benchmark.radius, types=benchmark.types)
     tracks = [] if text in WITHOUT_TRACKS else list(dict(benchmark.tracks))
-    return jaxtag.taggers.tagger_for(model, typical, benchmark.mirror, particle_inputs=tracks)
+    return added_tagger(text, typical, benchmark.mirror, tracks)
 
 
 def run_experiment(options: argparse.Namespace) -> None:
@@ -149,16 +146,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "leaderboard", __doc__, jets_help="simulated jets over all classes and splits"
     )
     parser.add_argument("set", choices=SETS)
-    parser.add_argument(
-        "--models",
-        nargs="+",
-        action="extend",
-        default=[],
-        type=name_or_own(MODELS),
-        metavar="NAME",
-        help=f"any of {', '.join(MODELS)}, or your own as MODULE:NAME (default: {' and '.join(DEFAULT_MODELS)}); "
-        "they can be added to a finished run",
-    )
+    remark = f" (default: {' and '.join(DEFAULT_MODELS)}); they can be added to a finished run"
+    add_models_argument(parser, MODELS, remark)
     parser.add_argument(
         "--files",
         nargs=3,

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from matplotlib.figure import Figure
 
-from jaxtag.evaluation.figures import draw_roc
+from jaxtag.evaluation.figures import draw_roc, finish_roc
 from jaxtag.evaluation.labels import plain
 from jaxtag.evaluation.performance import summary_numbers
 from jaxtag.evaluation.section import Section
@@ -97,9 +97,7 @@ def _roc_figure(rocs: Mapping[str, Mapping[str, Roc]], background: str) -> Figur
                 color=colours(curves)[name],
                 label=f"{plain(name)}, AUC {roc.auc().value:.3f}",
             )
-        # If no background jet passes any cut, there is no curve to set the scale.
-        ax.set(title=plain(f"{signal} against {background}"), ylim=(1, max(ax.get_ylim()[1], 10)))
-        ax.legend(frameon=False)
+        finish_roc(ax, plain(f"{signal} against {background}"))
     return figure
 
 

@@ -50,6 +50,13 @@ def draw_roc(ax: Any, roc: Roc, band: bool = True, **line: Any) -> None:
     ax.grid(visible=True, alpha=0.25)
 
 
+def finish_roc(ax: Any, title: str) -> None:
+    """Add the ``title`` and the legend to the curves of `draw_roc` on ``ax``, and start the rejection at 1."""
+    # If no background jet passes any cut, there is no curve to set the scale.
+    ax.set(title=title, ylim=(1, max(ax.get_ylim()[1], 10)))
+    ax.legend(frameon=False)
+
+
 def roc_curves(rocs: Mapping[str, Roc], title: str = "") -> Figure:
     """Draw the background rejection of several taggers against the signal efficiency.
 
@@ -65,9 +72,7 @@ def roc_curves(rocs: Mapping[str, Roc], title: str = "") -> Figure:
         draw_roc(
             ax, roc, color=colours(rocs)[name], label=f"{plain(name)}, AUC {roc.auc().value:.3f}"
         )
-    # If no background jet passes any cut, there is no curve to set the scale.
-    ax.set(title=title, ylim=(1, max(ax.get_ylim()[1], 10)))
-    ax.legend(frameon=False)
+    finish_roc(ax, title)
     return figure
 
 

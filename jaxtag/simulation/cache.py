@@ -109,8 +109,10 @@ def _fill(streams: list["_Stream"], pool: AbstractContextManager[Pool], report: 
                     running[submit(shard)] = shard
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 shard = running.pop(future)
+                folder_name = shard.sample.cache_name()
                 for stream in streams:
-                    stream.offer(shard, future.result())
+                    if stream.folder.name == folder_name:
+                        stream.offer(shard, future.result())
 
 
 class _Stream:
@@ -169,9 +171,9 @@ class _Stream:
         return min(self.seen.jets, self.request.jets)
 
     def offer(self, shard: Shard, table: JetTable) -> None:
-        """Store a finished shard, if it is one of ours."""
+        """Store a finished shard of our sample, if this request takes it."""
         if (
-            (shard.sample.cache_name(), shard.split) == (self.folder.name, self.request.split)
+            shard.split == self.request.split
             and shard.index in self._indices()
             and shard.index not in self.tables
         ):

@@ -68,9 +68,8 @@ class Commands:
             try:
                 if key in ("main:subrun", "include"):
                     raise JaxtagError("one file must hold the settings of one run")
-                if key.startswith(
-                    ("main:", "hepmc")
-                ):  # main programs add such settings of their own
+                # Main programs add such settings of their own.
+                if key.startswith(("main:", "hepmc")):
                     ignored.append(name)
                     continue
                 setting = _checked(pythia, key, value)

@@ -70,10 +70,8 @@ class Generator:
         self.lhe = LES_HOUCHES_FILE in files
         if hooks is not None:
             self.pythia.setUserHooksPtr(hooks)
-        for (
-            setting,
-            path,
-        ) in files.items():  # as a line of text, a path would end at its first space
+        # As a line of text, a path would end at its first space.
+        for setting, path in files.items():
             self.pythia.settings.word(setting, str(path))
         if not self.pythia.init():
             source = "the Les Houches file" if self.lhe else "these settings"

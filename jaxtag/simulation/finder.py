@@ -20,9 +20,6 @@ class Groups(NamedTuple):
     def starts(self) -> Int[np.ndarray, " groups"]:
         return np.cumsum(self.size) - self.size
 
-    def first(self) -> Int[np.ndarray, " groups"]:
-        return self.member[self.starts()]
-
     def total(self, momentum: Float[np.ndarray, "4 particles"]) -> Float[np.ndarray, "4 groups"]:
         return np.add.reduceat(momentum[:, self.member], self.starts(), axis=1)
 
@@ -83,9 +80,5 @@ def same_event(
     """The indices of all pairs from one event, given each item's event. Those of ``b`` are in order."""
     start = np.searchsorted(b, a)
     size = np.searchsorted(b, a, side="right") - start
-    return np.repeat(np.arange(len(a)), size), runs(start, size)
-
-
-def runs(start: Int[np.ndarray, " runs"], size: Int[np.ndarray, " runs"]) -> Int[np.ndarray, " n"]:
-    """Ranges of indices, end to end."""
-    return np.repeat(start - (np.cumsum(size) - size), size) + np.arange(size.sum())
+    rows = np.repeat(start - (np.cumsum(size) - size), size) + np.arange(size.sum())
+    return np.repeat(np.arange(len(a)), size), rows

@@ -21,7 +21,7 @@ def test_cuts_on_eta_rapidity_and_rank():
         np.array([0, 0, 1, 1]), pt, eta, np.array([0, 3, -0.39, 0.39])
     )
     jets = find_jets(candidates, JetDefinition(0.8), 100)
-    order = np.argsort(jets.members.first())
+    order = np.argsort(jets.members.member[jets.members.starts()])
 
     def kept(**cuts):
         return is_selected(jets, Selection(**cuts))[order].tolist()

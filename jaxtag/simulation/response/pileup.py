@@ -12,7 +12,7 @@ from jaxtag._utils.errors import JaxtagError
 from jaxtag._utils.files import CACHE_ADVICE, cache_folder, reading
 from jaxtag._utils.writing import make_writable_folder, write_atomically
 from jaxtag.simulation.events import NEUTRINOS, Generator, Particles
-from jaxtag.simulation.finder import axis, runs
+from jaxtag.simulation.finder import axis, same_event
 from jaxtag.simulation.pythia import pythia_version
 from jaxtag.simulation.samples import REVISION, SPLITS, Split
 
@@ -60,20 +60,18 @@ def overlay(
 ) -> Particles:
     """Each event with a Poisson number of collisions, each turned about the beam and moved along it."""
     host = np.repeat(np.arange(events, dtype=np.int32), rng.poisson(mean, events))
-    drawn = rng.integers(POOL_EVENTS, size=len(host))
-    start = np.searchsorted(pool.event, drawn)
-    size = np.searchsorted(pool.event, drawn, side="right") - start
-    added = pool.take(runs(start, size))
+    collision, rows = same_event(rng.integers(POOL_EVENTS, size=len(host)), pool.event)
+    added = pool.take(rows)
 
-    turn = np.repeat(np.exp(2j * np.pi * rng.random(len(host))), size)
+    turn = np.exp(2j * np.pi * rng.random(len(host)))[collision]
     for vector in added.momentum, added.vertex:
         turned = (vector[0] + 1j * vector[1]) * turn
         vector[0], vector[1] = turned.real, turned.imag
     # Positions count from the hard collision, which has its own place in the beam spot.
     hard_z, own_z = (rng.normal(0, BEAM_SPOT_LENGTH, count) for count in (events, len(host)))
-    added.vertex[2] += np.repeat(own_z - hard_z[host], size)
+    added.vertex[2] += (own_z - hard_z[host])[collision]
 
-    added = added._replace(event=np.repeat(host, size), is_pileup=np.ones(size.sum(), bool))
+    added = added._replace(event=host[collision], is_pileup=np.ones(len(rows), bool))
     together = _joined([particles, added])
     return together.take(np.argsort(together.event, kind="stable"))
 
