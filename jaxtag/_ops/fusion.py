@@ -22,7 +22,7 @@ PARTICLES, PAIRS_OR_EDGES = 3, 4  # the ranks of their arrays
 KEEP_ZEROS = ("relu", "silu", "tanh", "neg", "square", "integer_pow")
 ARITHMETIC = (*KEEP_ZEROS, "logistic", "add", "sub", "mul", "div", "concatenate", "reduce_sum")
 GIVE_PAIRS = ("pair_features", "outer_sum", "pair_dense")
-TAKE_PAIRS = ("pair_dense", "sum_pairs", "attend")
+TAKE_PAIRS = ("pair_dense", "sum_pairs", "weighted_sums", "attend")
 # The kernel has no gradients for these inputs, which training does not need.
 GEOMETRY = {"pair_features": slice(None), "sum_pairs": slice(1, None)}
 

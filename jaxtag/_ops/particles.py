@@ -134,6 +134,17 @@ def sum_pairs(
 
 
 @fusible
+def weighted_sums(
+    mask: Mask,
+    weights: Float[Array, "jets slots slots channels"],
+    values: Float[Array, "jets slots features"],
+) -> Float[Array, "jets slots sums"]:
+    """Each channel's sums of all the features lie side by side."""
+    weights, values = real_only(_real_pairs(mask), weights), real_only(mask, values)
+    return jnp.einsum("jipc,jpf->jicf", weights, values).reshape(*mask.shape, -1)
+
+
+@fusible
 def gather(
     mask: Mask,
     other: Float[Array, "jets slots features"],

@@ -14,6 +14,7 @@ from jaxtag.jets.container import Column, Jets
 
 SLOTS_PER_PASS = 2**15
 POINTLIKE = 1e-15  # a jet whose second moments in η and φ are below this has no major axis
+MINKOWSKI = (1, -1, -1, -1)
 
 
 class Momenta(NamedTuple):
@@ -58,6 +59,12 @@ def safe_divide(x: Float[Array, "..."], y: Float[Array, "..."]) -> Float[Array, 
 def wrap(phi: Float[Array, " *shape"]) -> Float[Array, " *shape"]:
     """Return the angle ``phi``, in radians, moved into [−π, π]. An angle that is already there is unchanged."""
     return phi - 2 * jnp.pi * jnp.round(phi / (2 * jnp.pi))
+
+
+def minkowski(a: Float[Array, "... 4"], b: Float[Array, "... 4"]) -> Float[Array, "..."]:
+    """Return the Lorentz-invariant product of the four-vectors ``a`` and ``b``, which are (E, px, py, pz)."""
+    terms = a * b
+    return terms[..., 0] - terms[..., 1] - terms[..., 2] - terms[..., 3]
 
 
 def delta_r2(a: Momenta, b: Momenta) -> Float[Array, "a b"]:

@@ -10,7 +10,7 @@ from jaxtag.layers.attention import SelfAttention
 from jaxtag.layers.batch_norm import BatchNorm
 from jaxtag.layers.images import Conv, ConvStack
 from jaxtag.layers.neighbours import EdgeConv, gather_neighbours, nearest_neighbours
-from jaxtag.layers.pairs import PairDense, outer_sum, pair_features, sum_pairs
+from jaxtag.layers.pairs import PairDense, outer_sum, pair_features, sum_pairs, weighted_sums
 from jaxtag.layers.particles import (
     Dense,
     LayerNorm,
@@ -22,6 +22,7 @@ from jaxtag.layers.particles import (
 )
 from jaxtag.layers.sequences import GRU
 from jaxtag.layers.step import Step
+from jaxtag.layers.subjets import Subjets
 
 __all__ = [
     "GRU",
@@ -35,6 +36,7 @@ __all__ = [
     "RMSNorm",
     "SelfAttention",
     "Step",
+    "Subjets",
     "fused",
     "gather_neighbours",
     "max_pool",
@@ -45,4 +47,5 @@ __all__ = [
     "real_particles",
     "sum_pairs",
     "sum_pool",
+    "weighted_sums",
 ]

@@ -98,3 +98,23 @@ def sum_pairs(pairs: Pairs, mask: Mask, weights: PerSlot | None = None) -> Featu
     weights = mask if weights is None else weights
     require_mask(mask, weights.shape)
     return ops.sum_pairs(mask, pairs, weights.astype(pairs.dtype))
+
+
+def weighted_sums(
+    weights: Float[Array, "jets slots slots channels"], values: Features, mask: Mask
+) -> Float[Array, "jets slots sums"]:
+    """Sum the particles' features for each particle, with several sets of weights.
+
+    Unlike attention, the weights need not add up to 1, so four-momenta add up to that of a subjet.
+
+    Args:
+        weights: For each channel, the weight of particle j in the sums of particle i.
+        values: The features to sum.
+        mask: The real particles.
+
+    Returns:
+        For each particle, the sums of all the features with the first channel's weights, then the second's, and so on.
+    """
+    require_pairs(mask, weights.shape)
+    require_mask(mask, values.shape[:-1])
+    return ops.weighted_sums(mask, weights, values)

@@ -18,6 +18,7 @@ from jaxtag.training.network import Network
 from jaxtag.training.precision import products_in
 from jaxtag.training.recipe import Recipe
 from jaxtag.training.size_groups import jets_per_group
+from jaxtag.training.thinning import thinned
 
 
 class Examples(NamedTuple):
@@ -76,13 +77,19 @@ def gradient_of(
 
 
 def _gradient(learner: Learner, state: State, batch: Examples, step: Step) -> Gradient:
+    def loss_of(logits: Float[Array, "batch classes"]) -> Float[Array, ""]:
+        losses = learner.recipe.losses(logits, batch.labels)
+        losses = losses if batch.weights is None else losses * batch.weights
+        return jnp.where(step.real, losses, 0).sum()
+
     def summed_loss(params: Any) -> tuple[Array, Any]:
         logits, statistics = learner.network.training_logits(
             {"params": params, **state.statistics}, batch.inputs, step, learner.recipe.precision
         )
-        losses = learner.recipe.losses(logits.astype(jnp.float32), batch.labels)
-        losses = losses if batch.weights is None else losses * batch.weights
-        return jnp.where(step.real, losses, 0).sum(), statistics
+        logits = logits.astype(jnp.float32)
+        if learner.recipe.thinning:
+            logits = thinned(logits, jax.grad(loss_of), learner.recipe.thinning, step)
+        return loss_of(logits), statistics
 
     (loss, statistics), gradient = jax.value_and_grad(summed_loss, has_aux=True)(state.params)
     return loss, gradient, statistics

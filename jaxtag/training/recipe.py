@@ -46,6 +46,9 @@ class Recipe:
         precision: That of a training step's layers: ``"float32"``, ``"tensorfloat32"`` or ``"bfloat16"``.
             Weights, losses and scoring stay in float32.
         patience: Training stops early after this many epochs without a lower validation loss, unless it is None.
+        thinning: A speed-up on CPUs, for networks of `jaxtag.layers` on particles. A jet whose loss has a slope below
+            this, such as one within 0.2 of its label, enters the gradient only by chance, and then with a weight that
+            keeps the mean gradient the same. With 0, every jet enters.
     """
 
     epochs: int = 10
@@ -59,6 +62,7 @@ class Recipe:
     algorithm: str | optax.GradientTransformation | Callable[..., Any] = "nesterov"
     precision: str = "float32"
     patience: int | None = None
+    thinning: float = 0.0
 
     def __post_init__(self) -> None:
         if self.epochs < 1 or self.batch_size < 1:
@@ -71,6 +75,8 @@ class Recipe:
             )
         if self.patience is not None and self.patience < 1:
             raise JaxtagError(f"need a patience of at least 1 epoch, not {self.patience}")
+        if not 0 <= self.thinning <= 1:
+            raise JaxtagError(f"thinning must be from 0 to 1, not {self.thinning}")
         for name, choices in CHOICES.items():
             value = getattr(self, name)
             is_own = name in ("loss", "algorithm") and (callable(value) or hasattr(value, "update"))

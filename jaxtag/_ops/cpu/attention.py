@@ -1,9 +1,9 @@
-"""The fused kernel's attention between one jet's particles, and its gradients."""
+"""The fused kernel's attention and other weighted sums over one jet's particles, and their gradients."""
 
 import numpy as np
 
 from jaxtag._ops.cpu import simd
-from jaxtag._ops.cpu.buffers import Buffer, clear, copy, lanes_for
+from jaxtag._ops.cpu.buffers import Buffer, clear, copy, lanes_for, matrix
 from jaxtag._ops.cpu.compiling import borrowing, inlined
 from jaxtag._ops.cpu.elementary import exp
 from jaxtag._ops.cpu.products import (
@@ -112,3 +112,35 @@ def attend_backward(
         _mix(d_projected, value, size, by_rows(plane), _head(d_mixed, query, size), scratch)
         _mix(d_projected, key, size, by_rows(d_plane), _head(projected, query, size), scratch)
         _mix(d_projected, query, size, by_columns(d_plane), _head(projected, key, size), scratch)
+
+
+@borrowing
+def weighted_sums(sums: Buffer, weights: Buffer, values: Buffer, scratch: Flat) -> None:
+    """`jaxtag._ops.particles.weighted_sums`. A channel is like a head, but all have the same values."""
+    if sums.width < sums.stride:
+        clear(sums)
+    for channel in range(weights.width):
+        plane = by_columns(_plane(weights, channel))
+        _mix(sums, channel, values.width, plane, matrix(values), scratch)
+
+
+@borrowing
+def weights_backward(d_weights: Buffer, d_sums: Buffer, values: Buffer, scratch: Flat) -> None:
+    count, size = values.count, values.width
+    turned, shape = (scratch, np.int64(0), lanes_for(count)), (count, size, lanes_for(count))
+    for channel in range(d_weights.width):
+        transpose(turned, _head(d_sums, channel, size), count, size)
+        plain_product(_plane(d_weights, channel), by_rows(matrix(values)), turned, shape, False)
+
+
+@borrowing
+def values_backward(d_values: Buffer, d_sums: Buffer, weights: Buffer) -> None:
+    count, size = d_values.count, d_values.width
+    for channel in range(weights.width):
+        plane, own = by_rows(_plane(weights, channel)), _head(d_sums, channel, size)
+        plain_product(matrix(d_values), plane, own, (count, count, d_values.stride), channel > 0)
+    # The products' whole vectors reached into the next channel.
+    for row in range(count * (size < d_values.stride)):
+        start = d_values.start + row * d_values.stride
+        for at in range(start + size, start + d_values.stride):
+            d_values.values[at] = 0

@@ -62,6 +62,9 @@ def run_nodes(
         ]
         if varied & geometry:
             return None, *jax.vjp(lambda *x: portable(real, *x), *arrays)[1](cotangents)
+        if all(x.ndim < PARTICLES for x in cotangents) and varied.isdisjoint(private):
+            # A jet whose sums get no gradient adds nothing, and is skipped like an empty one.
+            real *= jnp.hstack(cotangents).astype(bool).any(axis=1, keepdims=True)
         gradients = translate(arrays, varied).gradients(real, cotangents)
         return None, *map(gradients.get, inputs)
 
@@ -158,6 +161,9 @@ class _Translation:
 
     def sum_pairs(self, pairs: Var, weights: Var) -> Value:
         return self.tape.sum_pairs(self._value(pairs), self._value(weights))
+
+    def weighted_sums(self, weights: Var, values: Var) -> Value:
+        return self.tape.weighted_sums(self._value(weights), self._value(values))
 
     def gather(self, other: Var, neighbours: Var, own: Var | None = None) -> Value:
         added = NONE if own is None else self._value(own)

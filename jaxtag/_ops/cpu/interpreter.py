@@ -44,13 +44,16 @@ from jaxtag._ops.cpu.tiles import COLUMNS, ROWS
     SUM_EDGES,
     ATTEND,
     ATTEND_BACKWARD,
+    WEIGHTED_SUMS,
+    WEIGHTS_BACKWARD,
+    VALUES_BACKWARD,
     # These write to the results.
     STORE,
     POOL,
     ADD_PRODUCTS,
     ADD_SUMS,
     RESCALE_BACKWARD,
-) = range(28)
+) = range(31)
 POOLINGS = ("sum", "maximum", "squares")
 SUM, MAXIMUM, SQUARES = range(len(POOLINGS))
 FIRST_ARRAY, FIRST_RESULT = 5, 1
@@ -177,6 +180,12 @@ def _run(
             attention.attend(y, z, a, b, scratch)
         elif operation == ATTEND_BACKWARD:
             attention.attend_backward(y, z, a, b, c, scratch)
+        elif operation == WEIGHTED_SUMS:
+            attention.weighted_sums(y, a, b, scratch)
+        elif operation == WEIGHTS_BACKWARD:
+            attention.weights_backward(y, a, b, scratch)
+        elif operation == VALUES_BACKWARD:
+            attention.values_backward(y, a, b)
         elif operation == PAIR_FEATURES:
             pairs.features(y, a, b, c, scratch)
         elif operation == SUM_PARTNERS:

@@ -210,6 +210,15 @@ class Tape:
         y = self.emit(op.SUM_PARTNERS, pairs._replace(of_pairs=False), [pairs, weights])
         return self._record(y, lambda dy: self._pass_back(pairs, op.SPREAD, [dy, weights]), pairs)
 
+    def weighted_sums(self, weights: Value, values: Value) -> Value:
+        def backward(dy: Value) -> None:
+            self._pass_back(weights, op.WEIGHTS_BACKWARD, [dy, values])
+            self._pass_back(values, op.VALUES_BACKWARD, [dy, weights])
+
+        like = values._replace(width=weights.width * values.width)
+        y = self.emit(op.WEIGHTED_SUMS, like, [weights, values])
+        return self._record(y, backward, weights, values)
+
     def gather(self, own: Value, other: Value, neighbours: Value, count: int) -> Value:
         def backward(dy: Value) -> None:
             if own is not NONE:
