@@ -13,9 +13,15 @@ import numpy as np
 import jaxtag
 from benchmarks.harness import Case, Contender, Work, mostly_close
 from benchmarks.inputs import fat_jets, flow_jets, jets_of_50
-from jaxtag.inputs import ImageInputs, ParticleImageInputs, SequenceInputs, SetInputs
+from jaxtag.inputs import (
+    ImageInputs,
+    MomentumInputs,
+    ParticleImageInputs,
+    SequenceInputs,
+    SetInputs,
+)
 from jaxtag.layers import fused
-from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer, variables
+from jaxtag.models import FCN, GRU, PFN, ConvNet, SubjetNet, Transformer, variables
 from jaxtag.training import Recipe
 from jaxtag.training.epoch import initial_state, train_on
 from jaxtag.training.learner import Examples, Learner, State
@@ -268,8 +274,12 @@ def cases() -> Iterator[Case]:
     yield from network_cases("FCN", job(ParticleImageInputs(), FCN(), 1000))
     # Without dropout, so that both sides do the same sums.
     yield from network_cases("GRU", job(SequenceInputs(), GRU(dropout=0.0), 1000))
-    towers = SetInputs(types=False)
-    for name, model, jets in ("PFN", PFN(), 8000), ("Transformer", Transformer(), 2000):
-        yield from network_cases(name, job(towers, model, jets))
-        larger = job(towers, model, jets, sample=jets_of_50)
+    towers, momenta = SetInputs(types=False), MomentumInputs(types=False)
+    for name, inputs, model, jets in (
+        ("PFN", towers, PFN(), 8000),
+        ("Transformer", towers, Transformer(), 2000),
+        ("Subjet network", momenta, SubjetNet(), 2000),
+    ):
+        yield from network_cases(name, job(inputs, model, jets))
+        larger = job(inputs, model, jets, sample=jets_of_50)
         yield from network_cases(f"{name}, jets of 50,", larger, batch_sizes=(128,))

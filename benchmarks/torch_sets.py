@@ -9,7 +9,10 @@ from torch.nn import functional
 
 from benchmarks.torch_networks import Weights, dense, norm
 from jaxtag._ops.particles import FAR_BELOW, LEAST_DISTANCE_SQUARED
+from jaxtag.jets.kinematics import MINKOWSKI
+from jaxtag.layers import subjets
 from jaxtag.models.parts import SHARE, USUAL_PARTICLES
+from jaxtag.models.subjet_net import MOMENTUM
 
 GROUP = 32  # jets of similar size, trimmed to their largest
 NORM_EPSILON, HEAD_SIZE = 1e-6, 16
@@ -140,27 +143,84 @@ def _attend(projected: Any, bias: Any) -> Any:
     )
 
 
-class Transformer(InGroups):
+def _normalised(h: Any) -> Any:
+    return functional.rms_norm(h, h.shape[-1:], eps=NORM_EPSILON)
+
+
+def _both_sums(h: Any, share: Any) -> Any:
+    return (torch.stack([share.sign() / USUAL_PARTICLES, share], 1) @ h).flatten(1)
+
+
+class _SteeredByPairs(InGroups):
+    def pairs_and_messages(self, invariants: Any, share: Any) -> tuple[Any, Any]:
+        pairs = self.relu(invariants, "pairs")
+        return pairs, (share[:, None] @ pairs.flatten(2)).view(*share.shape, -1)
+
+    def biases(self, pairs: Any, share: Any, names: list[str]) -> Any:
+        """Those of all blocks come from one product."""
+        (jets, slots), kernel = share.shape, torch.cat([self.own[f"{x}/kernel"].T for x in names])
+        logits = (kernel @ pairs.flatten(1, 2).mT).view(jets, len(names), -1, slots, slots)
+        return (logits + ((share <= 0) * FAR_BELOW).to(share.dtype)[:, None, None, None]).unbind(1)
+
+    def attention(self, h: Any, bias: Any, name: str) -> Any:
+        kernel = self.own[f"{name}/query_key_value"].transpose(0, 1).flatten(1)
+        return self.linear(_attend(_normalised(h) @ kernel, bias), f"{name}/mix")
+
+
+class Transformer(_SteeredByPairs):
     def of_group(self, x: Any) -> Any:
-        share, pairs = x[:, :, SHARE], self.relu(_pair_features(x), "pairs")
-        h = torch.cat([(share[:, None] @ pairs.flatten(2)).view(*x.shape[:2], -1), x], 2)
-        h = self.relu(self.relu(h, "particle_0"), "particle_1")
+        share, blocks = x[:, :, SHARE], [f"block_{i}" for i in range(self.model.blocks)]
+        pairs, messages = self.pairs_and_messages(_pair_features(x), share)
+        h = self.relu(self.relu(torch.cat([messages, x], 2), "particle_0"), "particle_1")
+        biases = self.biases(pairs, share, [f"{block}/pair_logits" for block in blocks])
+        for block, bias in zip(blocks, biases, strict=True):
+            h = h + self.attention(h, bias, f"{block}/attention")
+            h = h + self.linear(self.relu(_normalised(h), f"{block}/up"), f"{block}/down")
+        return _both_sums(self.relu(_normalised(h), "particle_2"), share)
 
-        def normalised(h: Any) -> Any:
-            return functional.rms_norm(h, h.shape[-1:], eps=NORM_EPSILON)
 
-        blocks, (jets, slots, _) = [f"block_{i}" for i in range(self.model.blocks)], x.shape
-        kernel = torch.cat([self.own[f"{block}/pair_logits/kernel"].T for block in blocks])
-        logits = (kernel @ pairs.flatten(1, 2).mT).view(jets, len(blocks), -1, slots, slots)
-        logits = logits + ((share <= 0) * FAR_BELOW).to(x.dtype)[:, None, None, None]
-        for block, bias in zip(blocks, logits.unbind(1), strict=True):
-            projected = normalised(h) @ self.own[f"{block}/attention/query_key_value"].transpose(
-                0, 1
-            ).flatten(1)
-            h = h + self.linear(_attend(projected, bias), f"{block}/attention/mix")
-            h = h + self.linear(self.relu(normalised(h), f"{block}/up"), f"{block}/down")
-        h = self.relu(normalised(h), "particle_2")
-        return (torch.stack([share.sign() / USUAL_PARTICLES, share], 1) @ h).flatten(1)
+class SubjetNet(_SteeredByPairs):
+    def subjets(self, name: str, invariants: Any, values: Any, h: Any = None) -> Any:
+        """``values`` are 0 in the padding: the momentum, its product with the jet's, the share and 1."""
+        count, (jets, slots, _) = self.model.subjets, values.shape
+        kernel, bias = (subjets.PACE * self.own[f"{name}/{x}"] for x in ("kernel", "bias"))
+        falling, edges = map(values.new_tensor, subjets.cones(len(kernel), count))
+        # As (jets, subjets, particles, partners), so that all the sums are one product.
+        logits = ((kernel + falling).T @ invariants.flatten(1, 2).mT).view(
+            jets, count, slots, slots
+        )
+        offset = (bias + edges)[:, None, None]
+        if h is not None:
+            own, other = (self.linear(h, f"{name}/{x}").mT for x in ("own", "other"))
+            logits, offset = logits + other[:, :, None], offset + own[..., None]
+        sums = (logits + offset).sigmoid_().flatten(1, 2) @ values
+        squares = sums[..., :4].square() @ values.new_tensor(MINKOWSKI)
+        of_jet = values[..., 4].sum(1, keepdim=True).expand_as(squares)
+        terms = torch.stack([squares, sums[..., 4], of_jet, sums[..., 5], sums[..., 6]], 2)
+        found = (terms @ values.new_tensor(subjets.OUTPUTS.T)).view(jets, count, slots, -1)
+        return 3 * found.transpose(1, 2).flatten(2).tanh() - 1
+
+    def gated(self, h: Any, name: str) -> Any:
+        h = _normalised(h)
+        gate, value = (self.linear(h, f"{name}/{x}") for x in ("gate", "up"))
+        return self.linear(functional.silu(gate) * value, f"{name}/down")
+
+    def of_group(self, x: Any) -> Any:
+        share, momenta, invariants = x[:, :, SHARE], x[:, :, MOMENTUM], _pair_features(x)
+        with_jet = momenta @ (momenta.sum(1) * x.new_tensor(MINKOWSKI))[:, :, None]
+        values = torch.cat([momenta, with_jet, torch.stack([share, share.sign()], 2)], 2)
+        pairs, messages = self.pairs_and_messages(invariants, share)
+        scalars = x[:, :, : MOMENTUM.start], x[:, :, MOMENTUM.stop :]
+        h = torch.cat([self.subjets("cones", invariants, values), messages, *scalars], 2)
+        h = self.linear(self.relu(h, "particle_0"), "particle_1")
+        names = [f"pair_logits_{block}" for block in range(self.model.blocks)]
+        for block, bias in enumerate(self.biases(pairs, share, names)):
+            found = self.subjets(f"subjets_{block}", invariants, values, _normalised(h))
+            h = h + self.linear(found, f"from_subjets_{block}")
+            h = h + self.gated(h, f"after_subjets_{block}")
+            h = h + self.attention(h, bias, f"attention_{block}")
+            h = h + self.gated(h, f"after_attention_{block}")
+        return _both_sums(self.relu(_normalised(h), "particle_2"), share)
 
 
 class MessagePassing(InGroups):
@@ -203,7 +263,10 @@ class PlainAttention(InGroups):
         return (h * real[:, :, None]).sum(1) / real.sum(1, keepdim=True)
 
 
-TWINS = {x.__name__: x for x in (PFN, ParticleNet, Transformer, MessagePassing, PlainAttention)}
+TWINS = {
+    x.__name__: x
+    for x in (PFN, ParticleNet, Transformer, SubjetNet, MessagePassing, PlainAttention)
+}
 
 
 def set_network(model: Any, weights: Weights, compiled: bool) -> list[nn.Module]:

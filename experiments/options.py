@@ -142,3 +142,19 @@ def add_seeds_section(
     section = folder.section(f"seeds-{most}", build, added if most == seeds else ())
     print_table(section["table"])
     return {"seeds": section["numbers"]}
+
+
+def on_disk(
+    tables: list[jaxtag.data.JetTable],
+    folder: Path,
+    classes: Sequence[str],
+    particle_inputs: Sequence[str] = (),
+) -> jaxtag.Labelled:
+    """The tables' jets, which might not fit in memory once padded. The list is emptied as they are written."""
+    import numpy as np
+
+    spool = jaxtag.data.Spool(folder, particle_inputs)
+    labels = np.concatenate([table.columns["label"] for table in tables])
+    while tables:
+        spool.append(tables.pop(0))
+    return jaxtag.Labelled(spool, labels, classes=tuple(classes))

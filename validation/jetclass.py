@@ -1,4 +1,4 @@
-"""Is our copy of JetClass like the real one? Score it with ParticleNet's published weights. It needs weaver-core."""
+"""Score our copy of JetClass with ParticleNet's published weights, which needs weaver-core; and with our network."""
 
 import argparse
 from dataclasses import replace
@@ -16,6 +16,7 @@ from jaxtag.simulation import JETCLASS_CLASSES, Request, Sample
 PUBLISHED_ACCURACY, PUBLISHED_CONSTITUENTS = 0.844, 39.3  # with all 17 inputs
 MOST_PARTICLES, NEIGHBOURS, JETS_PER_BATCH = 128, 16, 20
 KINEMATIC_INPUTS = 7
+TRACKS, VALIDATION_JETS = ("d0", "dz", "d0_error", "dz_error"), 300
 LEPTONS, PHOTON = (11, 13), 22
 
 
@@ -105,11 +106,25 @@ def report(weights: Path, sample: jaxtag.Labelled) -> None:
     )
 
 
+def report_our_network(
+    train: jaxtag.Labelled, validation: jaxtag.Labelled, test: jaxtag.Labelled
+) -> None:
+    for title, columns in ("with", TRACKS), ("without", ()):
+        start = jaxtag.default_tagger("subjet_net", train.jets, particle_inputs=columns)
+        recipe = jaxtag.default_recipe("subjet_net", len(train.jets))
+        tagger = start.fit(train, validation, recipe=recipe, balance=False)
+        found = accuracy(test.labels, tagger.score(test.jets))
+        print(
+            f"From {len(train.jets):,} jets, subjet_net {title} d0 and dz has an accuracy of {found}."
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("weights", nargs="+", type=Path, help="ParticleNet_full.pt, ParticleNet_kin.pt, or both")
+    add("weights", nargs="*", type=Path, help="ParticleNet_full.pt, ParticleNet_kin.pt, or both")
     add("--jets", default=2_000, type=int, help="of each class")
+    add("--train", type=int, metavar="N", help="also train subjet_net, on N jets of each class")
     add("--detector", help="in place of the set's own")
     add("--seed", default=1, type=int)
     add_worker_arguments(parser)
@@ -118,14 +133,20 @@ def main() -> None:
     samples = [Sample(f"jetclass-{name.lower()}", seed=options.seed) for name in JETCLASS_CLASSES]
     if options.detector:
         samples = [replace(x, detector=options.detector, cuts=x.parts.cuts) for x in samples]
-    requests = [Request(sample, options.jets, "test") for sample in samples]
-    ours = jaxtag.Labelled.from_tables(*simulate_with(options, requests))
+
+    def jets(count: int, split: Any) -> jaxtag.Labelled:
+        requests = [Request(sample, count, split) for sample in samples]
+        return jaxtag.Labelled.from_tables(*simulate_with(options, requests))
+
+    ours = jets(options.jets, "test")
     print(
         f"Our jets have {mean_of(np.count_nonzero(ours.jets.pt, axis=1))} constituents, and JetClass's "
         f"{PUBLISHED_CONSTITUENTS}. There, the full network's accuracy is {PUBLISHED_ACCURACY}."
     )
     for weights in options.weights:
         report(weights, ours)
+    if options.train:
+        report_our_network(jets(options.train, "train"), jets(VALIDATION_JETS, "validation"), ours)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ from jaxtag.scripting import (
 )
 from jaxtag.taggers import MODELS
 
-DEFAULT_MODELS = ("transformer", "pfn")
+DEFAULT_MODELS = ("subjet_net", "pfn")
 WITHOUT_TRACKS = ("bdt", "convnet", "wide_convnet", "efn")  # they have no place for d0 and dz
 TYPICAL_PT = 600.0  # in GeV, near enough for all three sets
 

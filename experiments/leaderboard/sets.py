@@ -60,7 +60,7 @@ SETS = {
         {"gluon": "gluon-reference", "quark": "quark-reference"},
         radius=0.4,
         types="full",
-        mirror="both",
+        mirror="eta",  # in φ it would turn the charges, and most of these quarks are u quarks
         presets={
             "quick": (28_000, 2_000, 10_000),
             "standard": (200_000, 10_000, 50_000),

@@ -10,9 +10,9 @@ from typing import Any
 
 import jaxtag
 from experiments.leaderboard.sets import BenchmarkSet
-from experiments.options import size_factor
+from experiments.options import on_disk, size_factor
 from jaxtag.scripting import progress_bar, simulate_with
-from jaxtag.simulation import SPLITS, Sample
+from jaxtag.simulation import SPLITS, Request, Sample
 
 DATA_SUFFIXES = (".h5", ".hdf5", ".npz", ".root", ".parquet")
 
@@ -35,22 +35,18 @@ class Copy:
         return {"samples": [x.describe() for x in self.samples()], "jets": self.jets_per_class()}
 
     def load(self, folder: Path) -> dict[str, jaxtag.Labelled]:
-        """The jets are kept on disk, since the larger presets would not fit in memory once padded."""
-        import numpy as np
-
-        samples, sizes = self.samples(), self.jets_per_class()
-        requests = [
-            jaxtag.simulation.Request(x, sizes[split], split) for split in SPLITS for x in samples
-        ]
-        tables = simulate_with(self.options, requests)
-        splits: dict[str, jaxtag.Labelled] = {}
-        for split in SPLITS:
-            spool = jaxtag.data.Spool(folder, list(dict(self.benchmark.tracks)))
-            for _ in samples:
-                spool.append(tables.pop(0))
-            labels = np.repeat(np.arange(len(samples)), sizes[split])
-            splits[split] = jaxtag.Labelled(spool, labels, classes=tuple(self.benchmark.samples))
-        return splits
+        sizes, tracks = self.jets_per_class(), list(dict(self.benchmark.tracks))
+        return {
+            split: on_disk(
+                simulate_with(
+                    self.options, [Request(x, sizes[split], split) for x in self.samples()]
+                ),
+                folder,
+                list(self.benchmark.samples),
+                tracks,
+            )
+            for split in SPLITS
+        }
 
     def remarks(self, sizes: dict[str, int]) -> list[str]:
         return [

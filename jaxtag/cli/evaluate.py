@@ -8,10 +8,11 @@ from jaxtag._utils.errors import JaxtagError, concerning
 from jaxtag._utils.writing import make_writable_folder
 from jaxtag.cli.reading import FILES, add_format_arguments, add_selection_arguments, make_reader
 from jaxtag.scripting import add_own_code_arguments, load_tagger, print_table
+from jaxtag.taggers.pretrained import TAGGER_HELP
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("taggers", nargs="+", type=Path, metavar="TAGGER")
+    parser.add_argument("taggers", nargs="+", type=Path, metavar="TAGGER", help=TAGGER_HELP)
     parser.add_argument(
         "--data",
         dest="files",

@@ -8,6 +8,7 @@ from typing import Any
 
 from jaxtag._utils.files import reading
 from jaxtag.cli.reading import add_format_arguments, read_options
+from jaxtag.taggers.pretrained import tagger_path
 
 LONGEST_LIST = 12
 
@@ -20,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from jaxtag.data.tensors import holds_tensors
 
-    with reading(options.file):
-        is_tagger = holds_tensors(options.file)
+    with reading(path := tagger_path(options.file)):
+        is_tagger = holds_tensors(path)
     facts = _tagger(options.file) if is_tagger else _jet_file(options)
     for name, value in facts.items():
         if isinstance(value, list) and len(value) > LONGEST_LIST and not isinstance(value[0], str):

@@ -10,10 +10,11 @@ from jaxtag.cli.per_jet import write_table
 from jaxtag.cli.reading import FILES, add_format_arguments
 from jaxtag.scripting import add_own_code_arguments, load_tagger
 from jaxtag.scripting.hosts import add_host_arguments, join_hosts
+from jaxtag.taggers.pretrained import TAGGER_HELP, tagger_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tagger", type=Path, metavar="TAGGER")
+    parser.add_argument("tagger", type=Path, metavar="TAGGER", help=TAGGER_HELP)
     parser.add_argument("files", nargs="+", **FILES)
     add_output_argument(parser, "scores.npz|.h5|.csv|.parquet")
     add_format_arguments(parser)
@@ -40,7 +41,7 @@ def run(options: argparse.Namespace) -> None:
         unseen += left_out.sum()
         return tagger.score_columns(scores)
 
-    write_table(options, score, [options.tagger], tagger.inputs)
+    write_table(options, score, [tagger_path(options.tagger)], tagger.inputs)
     if unseen:
         print(f"{unseen:,} constituents lie outside what the tagger sees")
     if tagger.domain.pt is None:

@@ -10,7 +10,9 @@ from jaxtag._utils.errors import JaxtagError
 from jaxtag.cli.reading import add_column_arguments
 from jaxtag.scripting import build_named, import_named, load_tagger, name_or_own
 from jaxtag.taggers.named import MIRRORS, MODELS, MODERN_MODELS, NAMED, nearest_name
+from jaxtag.taggers.pretrained import TAGGER_HELP
 
+DEFAULT_MODEL = "subjet_net"
 TYPES = {"five": True, "full": "full", "charge": "charge", "none": False}
 OF_INPUTS = ("mirror", "towers", "types")
 OF_NETWORKS = ("batch_size", "precision", "patience", "algorithm", "loss")
@@ -22,7 +24,8 @@ def add_tagger_arguments(parser: argparse.ArgumentParser) -> None:
         "--model",
         type=name_or_own(MODELS),
         metavar="NAME",
-        help=f"one of {', '.join(MODELS)} (default: convnet); or your own Flax module or Tagger, as MODULE:NAME",
+        help=f"one of {', '.join(MODELS)} (default: {DEFAULT_MODEL}); "
+        "or your own Flax module or Tagger, as MODULE:NAME",
     )
     add(
         "--inputs",
@@ -41,7 +44,7 @@ def add_tagger_arguments(parser: argparse.ArgumentParser) -> None:
         "--start-from",
         type=Path,
         metavar="TAGGER",
-        help="fine-tune this tagger, also onto other classes",
+        help=f"fine-tune this tagger, also onto other classes: {TAGGER_HELP}",
     )
     add("--radius", type=float, metavar="R", help="default: judged from the constituents")
     add(
@@ -77,11 +80,11 @@ class TaggerChoice:
             self.name = nearest_name(self.model) or type(self.model).__name__
             self._require_same_tagger(self.start)
         else:
-            self.model, self.inputs = (
-                build_named(options.model or "convnet"),
-                build_named(options.inputs or ""),
-            )
-            self.name = (options.model or "convnet").rpartition(":")[2]
+            if options.inputs and not options.model:
+                raise JaxtagError("--inputs needs --model, to name the network that reads them")
+            chosen = options.model or DEFAULT_MODEL
+            self.model, self.inputs = build_named(chosen), build_named(options.inputs or "")
+            self.name = chosen.rpartition(":")[2]
             if isinstance(self.model, jaxtag.Tagger):
                 self.model, self.inputs = self.model.model, self.inputs or self.model.inputs
         model = NAMED[self.model].model() if isinstance(self.model, str) else self.model

@@ -20,6 +20,7 @@ from jaxtag.scripting.training_options import (
     history_callback,
     training_seeds,
 )
+from jaxtag.taggers.pretrained import require_free_name, tagger_path
 
 if TYPE_CHECKING:
     from jaxtag.data import Reader
@@ -111,7 +112,9 @@ def run(options: argparse.Namespace) -> None:
     choice, seeds = TaggerChoice(options), training_seeds(options)
     chosen_recipe(options, default_recipe(choice.model, 1))
     reader = _reader(options, choice)
-    sources = [*reader.paths(), *options.validation, *filter(None, [options.start_from])]
+    sources = [*reader.paths(), *options.validation]
+    sources += [tagger_path(options.start_from)] if options.start_from else []
+    require_free_name(options.output)
     output = prepare_output(options.output, inputs=sources)
     checkpoint = None if choice.is_bdt else output.with_name(f"{output.name}.checkpoint")
     callback = history_callback(options, output)
@@ -135,12 +138,13 @@ def run(options: argparse.Namespace) -> None:
             f"treated by: {options.negative_weights}"
         )
 
+    recipe = default_recipe(choice.model, len(train.jets), fine_tuning=bool(choice.start))
     fit: Any = fit_seeds_on_mixtures if options.mixtures else Tagger.fit_seeds
     with concerning(", ".join(map(str, reader.paths()))), progress_bar(choice.name) as report:
         taggers = fit(
             tagger,
             *(x.without_negative_weights(options.negative_weights) for x in (train, validation)),
-            recipe=chosen_recipe(options, default_recipe(choice.model, len(train.jets))),
+            recipe=chosen_recipe(options, recipe),
             seeds=seeds,
             balance=options.balance,
             any_jets=options.any_jets,

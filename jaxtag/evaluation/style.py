@@ -26,6 +26,7 @@ TAGGER_COLOURS = {
     "efn": OLIVE,
     "transformer": WINE,
     "large_transformer": INDIGO,
+    "subjet_net": BLACK,
 }
 MOST_COLUMNS = 4
 DIVERGING = colormaps["RdBu_r"]

@@ -4,6 +4,7 @@ from jaxtag.inputs import features
 from jaxtag.inputs.base import Inputs
 from jaxtag.inputs.features import FeatureInputs
 from jaxtag.inputs.images import ImageInputs
+from jaxtag.inputs.momenta import MomentumInputs
 from jaxtag.inputs.particle_images import AlignedImageInputs, ParticleImageInputs
 from jaxtag.inputs.particles import FromParticles
 from jaxtag.inputs.sequences import SequenceInputs
@@ -15,6 +16,7 @@ __all__ = [
     "FromParticles",
     "ImageInputs",
     "Inputs",
+    "MomentumInputs",
     "ParticleImageInputs",
     "SequenceInputs",
     "SetInputs",

@@ -223,7 +223,7 @@ class BuiltInInputs(Inputs):
         if self.particle_inputs:
             raise JaxtagError(
                 f"{type(self).__name__} has no place for particle inputs such as {self.particle_inputs[0]}: "
-                "use the PFN, the transformer, the GRU or the FCN"
+                "use the subjet network, the PFN, the transformer, the GRU or the FCN"
             )
 
 

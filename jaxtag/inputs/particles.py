@@ -93,7 +93,7 @@ class FromParticles(BuiltInInputs):
             aligned=self.aligned,
         )
         return compact(
-            Particles._make([*columns, tuple(per_particle), tuple(per_jet)]), self.length
+            Particles._make([*columns, tuple(per_particle), tuple(per_jet), None]), self.length
         )
 
     def augment(self, encoded: Particles, step: Step) -> Particles:
@@ -101,7 +101,10 @@ class FromParticles(BuiltInInputs):
             return encoded
         in_eta, in_phi = jnp.where(mirrored(step, self.mirror, self.mirror_phi), -1, 1)[:, :, None]
         return encoded._replace(
-            eta=encoded.eta * in_eta, phi=encoded.phi * in_phi, charge=encoded.charge * in_phi
+            eta=encoded.eta * in_eta,
+            phi=encoded.phi * in_phi,
+            charge=encoded.charge * in_phi,
+            jet_eta=None if encoded.jet_eta is None else encoded.jet_eta * in_eta[:, 0],
         )
 
     @property

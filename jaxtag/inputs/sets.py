@@ -50,6 +50,9 @@ class SetInputs(FromParticles):
             raise JaxtagError("SetInputs always gives the logarithm of pT")
 
     def expand(self, encoded: Particles) -> Float[Array, "batch slots features"]:
+        return self._stacked(encoded, self._kinematics(encoded))
+
+    def _kinematics(self, encoded: Particles) -> list[Float[Array, "batch slots"]]:
         pt, eta, phi = map(jnp.asarray, encoded[:3])
         along, across = (x / self.angle_scale for x in jax.vmap(principal_offsets)(pt, eta, phi))
         distance = safe_sqrt(eta**2 + phi**2) / self.angle_scale
@@ -57,6 +60,4 @@ class SetInputs(FromParticles):
             safe_divide(pt, pt.sum(axis=1, keepdims=True)),
             jnp.log(pt / self.scale + SOFTEST),
         )
-        return self._stacked(
-            encoded, [share, eta, phi, log_pt, along, across, distance, jnp.log(distance + NEAREST)]
-        )
+        return [share, eta, phi, log_pt, along, across, distance, jnp.log(distance + NEAREST)]

@@ -29,6 +29,7 @@ class Particles(NamedTuple):
     particle_inputs: tuple[Any, ...] = ()
     jet_inputs: tuple[Any, ...] = ()
     """Both are standardised."""
+    jet_eta: Float[Array | np.ndarray, " jets"] | None = None
 
 
 Padded = TypeVar("Padded", Jets, Particles)

@@ -1,6 +1,7 @@
 """A Lorentz-equivariant layer, in which each particle gathers subjets around itself and reads their invariants."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -73,27 +74,13 @@ class Subjets(nn.Module):
         require_pairs(mask, pairs.shape)
         if momenta.shape != (*mask.shape, 4):
             raise JaxtagError(f"momenta need the shape (jets, slots, 4), not {momenta.shape}")
-        momenta = ops.real_only(mask, momenta)
-        with_jet = minkowski(momenta, momenta.sum(axis=1, keepdims=True))
-        scalars = [with_jet, shares, jnp.ones_like(shares), jnp.zeros_like(shares)]
-        values = jnp.concatenate([momenta, jnp.stack(scalars, axis=2)], axis=2)
-        sums = weighted_sums(self._membership(pairs, mask, x), values, mask)
-
-        # Fixed matrices pick the invariants out of the sums, so that all of this stays in the fused kernel.
-        of_squares, of_sums = np.zeros((2, SUMS, len(OUTPUTS)), np.float32)
-        of_squares[:4] = np.outer(MINKOWSKI, OUTPUTS[:, 0])
-        of_sums[[V_DOT_P, SHARE, COUNT]] = OUTPUTS.T[[1, 3, 4]]
-        jet_mass_squared = jnp.broadcast_to(with_jet.sum(axis=1, keepdims=True), mask.shape)
-        each = np.eye(self.count, dtype=np.float32)
-        terms = [
-            (sums * sums, np.kron(each, of_squares)),
-            (sums, np.kron(each, of_sums)),
-            (jet_mass_squared[:, :, None], np.tile(OUTPUTS[None, :, 2], self.count)),
-        ]
-        first, second, third = (
-            ops.dense(mask, y, jnp.asarray(matrix, y.dtype), None) for y, matrix in terms
-        )
-        return 3 * jnp.tanh(first + second + third)
+        if momenta.dtype.itemsize < 4:
+            raise JaxtagError(
+                f"a subjet's mass, from E² − p², needs float32, and not {momenta.dtype}"
+            )
+        membership = self._membership(pairs, mask, x)
+        with jax.default_matmul_precision("highest"):  # for the same reason
+            return _invariants(membership, momenta, shares, mask)
 
     def _membership(
         self, pairs: Pairs, mask: Mask, x: Float[Array, "jets slots inputs"] | None
@@ -110,3 +97,29 @@ class Subjets(nn.Module):
             )
             logits += outer_sum(own, other, mask)
         return nn.sigmoid(logits)
+
+
+def _invariants(
+    membership: Pairs, momenta: FourMomenta, shares: PerSlot, mask: Mask
+) -> Float[Array, "jets slots outputs"]:
+    momenta = ops.real_only(mask, momenta)
+    with_jet = minkowski(momenta, momenta.sum(axis=1, keepdims=True))
+    scalars = [with_jet, shares, jnp.ones_like(shares), jnp.zeros_like(shares)]
+    values = jnp.concatenate([momenta, jnp.stack(scalars, axis=2)], axis=2)
+    sums = weighted_sums(membership, values, mask)
+
+    # Fixed matrices pick the invariants out of the sums, so that all of this stays in the fused kernel.
+    of_squares, of_sums = np.zeros((2, SUMS, len(OUTPUTS)), np.float32)
+    of_squares[:4] = np.outer(MINKOWSKI, OUTPUTS[:, 0])
+    of_sums[[V_DOT_P, SHARE, COUNT]] = OUTPUTS.T[[1, 3, 4]]
+    jet_mass_squared = jnp.broadcast_to(with_jet.sum(axis=1, keepdims=True), mask.shape)
+    each = np.eye(membership.shape[-1], dtype=np.float32)
+    terms = [
+        (sums * sums, np.kron(each, of_squares)),
+        (sums, np.kron(each, of_sums)),
+        (jet_mass_squared[:, :, None], np.tile(OUTPUTS[None, :, 2], membership.shape[-1])),
+    ]
+    first, second, third = (
+        ops.dense(mask, y, jnp.asarray(matrix, y.dtype), None) for y, matrix in terms
+    )
+    return 3 * jnp.tanh(first + second + third)

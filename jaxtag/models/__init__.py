@@ -4,7 +4,8 @@ from jaxtag.models.convnet import ConvNet
 from jaxtag.models.fcn import FCN
 from jaxtag.models.gru import GRU
 from jaxtag.models.pfn import PFN
+from jaxtag.models.subjet_net import SubjetNet
 from jaxtag.models.transformer import Transformer
 from jaxtag.models.weights import variables
 
-__all__ = ["FCN", "GRU", "PFN", "ConvNet", "Transformer", "variables"]
+__all__ = ["FCN", "GRU", "PFN", "ConvNet", "SubjetNet", "Transformer", "variables"]

@@ -11,7 +11,7 @@ from jaxtag import layers
 from jaxtag._utils.errors import JaxtagError
 
 SHARE, ETA, PHI, LOG_PT = range(4)  # the first features of `SetInputs`
-USUAL_PARTICLES = 30
+USUAL_PARTICLES, PAIR_NODES = 30, 16
 
 glorot = nn.initializers.glorot_uniform()
 
@@ -56,3 +56,19 @@ def both_sums(
     return jnp.hstack(
         [layers.sum_pool(h, mask) / USUAL_PARTICLES, layers.sum_pool(h, mask, shares)]
     )
+
+
+def pair_embedding(x: Sets, mask: Array) -> tuple[Array, Array]:
+    """Each pair's invariants, and the result of a dense layer on them."""
+    invariants = layers.pair_features(x[:, :, ETA], x[:, :, PHI], x[:, :, LOG_PT], mask)
+    embed = layers.PairDense(PAIR_NODES, True, uniform(2), name="pairs")
+    return invariants, nn.relu(embed(invariants, mask))
+
+
+def steered_attention(
+    h: Sets, pairs: Array, mask: Array, heads: int, gain: float, suffix: str = ""
+) -> Sets:
+    """Attention with a bias from the pairs. ``gain`` is the starting size of the result."""
+    bias = layers.PairDense(heads, False, uniform(1), name=f"pair_logits{suffix}")(pairs, mask)
+    attention = layers.SelfAttention(heads, output_init=uniform(gain), name=f"attention{suffix}")
+    return attention(layers.RMSNorm(learned=False)(h, mask), mask, bias)

@@ -6,19 +6,16 @@ from jax import Array
 
 from jaxtag import layers
 from jaxtag.models.parts import (
-    ETA,
-    LOG_PT,
-    PHI,
     SHARE,
     Logits,
     Sets,
     both_sums,
     classify,
+    pair_embedding,
     require_positive,
+    steered_attention,
     uniform,
 )
-
-PAIR_NODES = 16
 
 
 class Block(nn.Module):
@@ -31,11 +28,7 @@ class Block(nn.Module):
     @nn.compact
     def __call__(self, h: Array, pairs: Array, mask: Array) -> Array:
         width, normalise = h.shape[-1], layers.RMSNorm(learned=False)
-        bias = layers.PairDense(self.heads, False, uniform(1), name="pair_logits")(pairs, mask)
-        attention = layers.SelfAttention(
-            self.heads, output_init=uniform(self.gain), name="attention"
-        )
-        h += attention(normalise(h, mask), mask, bias)
+        h += steered_attention(h, pairs, mask, self.heads, self.gain)
         hidden = nn.relu(
             layers.Dense(2 * width, True, uniform(2), name="up")(normalise(h, mask), mask)
         )
@@ -74,8 +67,7 @@ class Transformer(nn.Module):
         def dense_relu(h: Array, nodes: int, name: str) -> Array:
             return nn.relu(layers.Dense(nodes, True, uniform(2), name=name)(h, mask))
 
-        pairs = layers.pair_features(x[:, :, ETA], x[:, :, PHI], x[:, :, LOG_PT], mask)
-        pairs = nn.relu(layers.PairDense(PAIR_NODES, True, uniform(2), name="pairs")(pairs, mask))
+        _, pairs = pair_embedding(x, mask)
         h = jnp.concatenate([layers.sum_pairs(pairs, mask, shares), x], axis=2)
         h = dense_relu(dense_relu(h, 2 * self.width, "particle_0"), self.width, "particle_1")
         for block in range(self.blocks):

@@ -108,7 +108,7 @@ def load_tagger(
     """Load a tagger, with any code of the user's that it needs.
 
     Args:
-        path: The tagger's file.
+        path: The tagger's file, or the name of a pretrained one.
         models: Candidates for its model, as MODULE:NAME. Of several, the one of the stored name is taken.
         inputs: Likewise for its inputs.
         features: Its observables.

@@ -7,5 +7,6 @@ from .named import MODERN_MODELS as MODERN_MODELS
 from .named import default_recipe as default_recipe
 from .named import default_tagger as default_tagger
 from .named import tagger_for as tagger_for
+from .pretrained import PRETRAINED as PRETRAINED
 from .tagger import Tagger as Tagger
 from .typical import Typical as Typical

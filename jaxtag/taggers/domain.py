@@ -10,10 +10,11 @@ from jaxtag._utils.errors import UnlikeJetsError
 from jaxtag.data.plausibility import FEWEST_CONSTITUENTS, apparent_radius, radius_outside
 from jaxtag.inputs import Inputs
 from jaxtag.jets import Jets
-from jaxtag.jets.kinematics import host_pt
+from jaxtag.jets.kinematics import host_axes, host_pt
 from jaxtag.taggers import typical
+from jaxtag.taggers.balancing.difference import is_centred
 
-JETS_TO_JUDGE, FEWEST_LATER_JETS = 256, 100
+JETS_TO_JUDGE, FEWEST_LATER_JETS, FEWEST_TO_PLACE = 256, 100, 8
 UNIT_FACTOR, PT_MARGIN = 50.0, 1.05
 STRAY_SHARE = 0.0005  # of the training jets, at each end of their range of pT
 ALL_CHARGED, PARTLY_CHARGED = 0.99, 0.85
@@ -152,7 +153,9 @@ class DomainCheck:
         is_telling = len(sample) >= (FEWEST_LATER_JETS if group in self._judged else 1)
         is_judged = is_telling and not self.any_jets
         if is_judged and (
-            cause := self.domain.mismatch(sample) or self.inputs.unit_mismatch(sample)
+            cause := self.domain.mismatch(sample)
+            or self.inputs.unit_mismatch(sample)
+            or self._lost_eta(sample)
         ):
             raise UnlikeJetsError(
                 f"these jets are unlike those that the tagger was trained on: {cause}. "
@@ -164,6 +167,12 @@ class DomainCheck:
             (low, _, high), pt = self.domain.pt, host_pt(jets)
             outside = (pt > 0) & ((pt < low / PT_MARGIN) | (pt > high * PT_MARGIN))
             self.outside += int(outside.sum())
+
+    def _lost_eta(self, jets: Jets) -> str | None:
+        reads_eta = getattr(self.inputs, "jet_eta", False)
+        if reads_eta and len(jets) >= FEWEST_TO_PLACE and is_centred(host_axes(jets)):
+            return "the tagger reads each jet's η, and these all lie at 0, as when η is relative to the jet's axis"
+        return None
 
     def remark(self) -> str | None:
         """Return a warning of how many jets so far lie over 5% outside the trained range of pT, or None if none do."""

@@ -16,6 +16,7 @@ from jaxtag.data.tensors import read_tensors, write_tensors
 from jaxtag.substructure.table import name_of
 from jaxtag.taggers.domain import Domain
 from jaxtag.taggers.migrations import MIGRATIONS
+from jaxtag.taggers.pretrained import require_free_name, tagger_path
 from jaxtag.taggers.seen import SeenJets
 
 if TYPE_CHECKING:
@@ -36,11 +37,13 @@ PARTS: dict[str, Any] = {
     "sequences": inputs.SequenceInputs,
     "aligned_images": inputs.AlignedImageInputs,
     "sets": inputs.SetInputs,
+    "momenta": inputs.MomentumInputs,
     "convnet": models.ConvNet,
     "fcn": models.FCN,
     "gru": models.GRU,
     "pfn": models.PFN,
     "transformer": models.Transformer,
+    "subjet_net": models.SubjetNet,
     "gradient_boosting": bdt.GradientBoosting,
     "xgboost": bdt.XGBoost,
 }
@@ -79,6 +82,7 @@ def has_own_code(tagger: "Tagger") -> bool:
 
 
 def write(path: PathLike, tagger: "Tagger", fingerprint: Any) -> None:
+    require_free_name(path)
     # Some of Flax's layers have a slash in their variables' names.
     arrays = {
         "/".join(x.replace("%", "%25").replace("/", "%2F") for x in names): values
@@ -90,14 +94,14 @@ def write(path: PathLike, tagger: "Tagger", fingerprint: Any) -> None:
 
 def read_description(path: PathLike) -> dict[str, Any]:
     """What `describe` gave, which needs none of the user's code."""
-    return dict(read_tensors(path, *FORMAT, MIGRATIONS)[1])
+    return dict(read_tensors(tagger_path(path), *FORMAT, MIGRATIONS)[1])
 
 
 def read(
     path: PathLike, own: dict[str, Any], observables: Sequence[Callable[..., Any]]
 ) -> tuple[dict[str, Any], Any]:
     """The fields of a `Tagger`, and its fingerprint. ``own`` has the user's model and inputs, or None."""
-    arrays, description = read_tensors(path, *FORMAT, MIGRATIONS)
+    arrays, description = read_tensors(tagger_path(path), *FORMAT, MIGRATIONS)
     try:
         with concerning(f"cannot load {path}"):
             parts = {

@@ -15,6 +15,7 @@ DEEPTOP_RADIUS, FAT_RADIUS = 1.5, 0.8
 PT_UNITS_PER_JET = 400  # about 1 GeV for the papers' jets
 SET_PT_UNIT = 5  # of those: about a usual constituent's
 FEWEST_EPOCHS, FEWEST_STEPS, SMALLEST_BATCH = 4, 100, 64  # the steps are those of an epoch
+FINE_TUNING_RATE = 0.25
 MIRRORS = ("eta", "both", "none")
 
 
@@ -27,6 +28,7 @@ class Plan(NamedTuple):
     learning_rate: float = 0.003
     weight_decay: float = 0.05
     batch_size: int = SMALLEST_BATCH
+    thinning: float = 0.0
 
 
 class Named(NamedTuple):
@@ -65,11 +67,15 @@ def _sequences(jets: Any, shared: dict[str, Any]) -> Any:
     )
 
 
-def _sets(jets: Any, shared: dict[str, Any]) -> Any:
+def _sets(jets: Any, shared: dict[str, Any], kind: Any = None) -> Any:
     own = shared | {"scale": SET_PT_UNIT * shared["scale"], "angle_scale": jets.radius / 3}
-    return jaxtag.inputs.SetInputs(
+    return (kind or jaxtag.inputs.SetInputs)(
         types=jets.types, towers=jets.towers, centroid=not jets.towers, **own
     )
+
+
+def _momenta(jets: Any, shared: dict[str, Any]) -> Any:
+    return _sets(jets, shared, jaxtag.inputs.MomentumInputs)
 
 
 def _directions(jets: Any, shared: dict[str, Any]) -> Any:
@@ -115,6 +121,12 @@ NAMED = {
         _sets,
         lambda: jaxtag.models.Transformer(width=128, heads=8, blocks=6),
         Plan(8, 10_000_000, "muon", 0.002, 0.1, 128),
+        is_modern=True,
+    ),
+    "subjet_net": Named(
+        _momenta,
+        lambda: jaxtag.models.SubjetNet(),
+        Plan(10, 10_000_000, "muon", 0.006, 0.1, 256, thinning=0.25),
         is_modern=True,
     ),
 }
@@ -237,12 +249,13 @@ def tagger_for(
     )
 
 
-def default_recipe(model: Any, jets: int) -> jaxtag.training.Recipe:
+def default_recipe(model: Any, jets: int, *, fine_tuning: bool = False) -> jaxtag.training.Recipe:
     """Choose a recipe, with more epochs for fewer training jets, and larger batches for more.
 
     Args:
         model: One of `MODELS`, or a Flax module. Your own gets AdamW, for up to 12 epochs.
         jets: The number of training jets.
+        fine_tuning: Whether the network is trained already. Its learning rate is then a quarter as large.
 
     Returns:
         The recipe.
@@ -254,7 +267,8 @@ def default_recipe(model: Any, jets: int) -> jaxtag.training.Recipe:
     return jaxtag.training.Recipe(
         epochs=min(max(round(plan.jets_to_see / max(jets, 1)), FEWEST_EPOCHS), plan.most_epochs),
         batch_size=batch_size,
-        learning_rate=plan.learning_rate,
+        learning_rate=plan.learning_rate * (FINE_TUNING_RATE if fine_tuning else 1),
         weight_decay=plan.weight_decay,
         algorithm=plan.algorithm,
+        thinning=plan.thinning,
     )

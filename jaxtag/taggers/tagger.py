@@ -41,6 +41,7 @@ READS = {
     "gru": ("sequences",),
     "pfn": ("sets",),
     "transformer": ("sets",),
+    "subjet_net": ("momenta",),
     "gradient_boosting": ("features",),
     "xgboost": ("features",),
 }
@@ -273,7 +274,7 @@ class Tagger:
         """Read what `save` wrote, in this release or an earlier one. A file never causes an import.
 
         Args:
-            path: The tagger's file.
+            path: The tagger's file; or "pretrained:top" or "pretrained:quark-gluon", which ship with jaxtag.
             model: Your own Flax module, if the tagger has one. A class is built with the stored settings.
             inputs: Likewise, your own `Inputs`.
             observables: Any functions of your own among its `FeatureInputs`.
@@ -316,7 +317,7 @@ class Tagger:
 
     @property
     def has_all_jets_on_record(self) -> bool:
-        """False if `seen_jets` lacks a training, as it does any by jaxtag 0.3.0 or earlier."""
+        """False if `seen_jets` lacks a training, as it does a pretrained tagger's, and any by 0.3.0."""
         return self.seen_jets is not None and self.provenance.get("all_jets_on_record", True)
 
     def describe(self) -> dict[str, Any]:

@@ -87,7 +87,7 @@ def _gradient(learner: Learner, state: State, batch: Examples, step: Step) -> Gr
             {"params": params, **state.statistics}, batch.inputs, step, learner.recipe.precision
         )
         logits = logits.astype(jnp.float32)
-        if learner.recipe.thinning:
+        if learner.recipe.thinning and learner.recipe.loss == "cross_entropy":
             logits = thinned(logits, jax.grad(loss_of), learner.recipe.thinning, step)
         return loss_of(logits), statistics
 

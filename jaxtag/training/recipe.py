@@ -46,9 +46,9 @@ class Recipe:
         precision: That of a training step's layers: ``"float32"``, ``"tensorfloat32"`` or ``"bfloat16"``.
             Weights, losses and scoring stay in float32.
         patience: Training stops early after this many epochs without a lower validation loss, unless it is None.
-        thinning: A speed-up on CPUs, for networks of `jaxtag.layers` on particles. A jet whose loss has a slope below
-            this, such as one within 0.2 of its label, enters the gradient only by chance, and then with a weight that
-            keeps the mean gradient the same. With 0, every jet enters.
+        thinning: A speed-up on CPUs, for the cross entropy and networks of `jaxtag.layers` on particles. A jet whose
+            score is closer than this to its label enters the gradient only by chance, and then with a weight that
+            keeps the mean gradient the same. With 0, or with another loss, every jet enters.
     """
 
     epochs: int = 10

@@ -8,7 +8,7 @@ import pytest
 
 import jaxtag
 from jaxtag import layers
-from jaxtag.models import PFN, Transformer, transformer
+from jaxtag.models import PFN, SubjetNet, Transformer, transformer
 
 KERNEL = "@jaxtag_fused_layers"
 
@@ -59,6 +59,9 @@ class Unlike(nn.Module):
         pairs = jnp.concatenate([nn.silu(pairs), layers.PairDense(2)(pairs, mask)], axis=3)
         h -= layers.SelfAttention(2, 24)(h, mask, jnp.tanh(layers.PairDense(2)(pairs, mask)))
         h = jnp.concatenate([layers.RMSNorm()(h, mask), layers.sum_pairs(pairs, mask) / 9], axis=2)
+        h = jnp.concatenate(
+            [h, layers.weighted_sums(pairs, layers.Dense(19)(h, mask), mask) / 99], 2
+        )
         gate = nn.sigmoid(layers.Dense(1)(h, mask))
         pools = layers.max_pool(nn.relu(h), mask), layers.mean_pool(h * gate + 1, mask)
         return jnp.hstack([*pools, layers.sum_pool(h**2, mask)])
@@ -86,6 +89,7 @@ class Interrupted(nn.Module):
         (PFN((48,), energy_flow=True), (3, 5, 8)),
         (PFN((10, 80, 33)), (37, 70, 14)),
         (Transformer(48, 3, 2), (19, 37, 9)),
+        (SubjetNet(24, 2, 3), (7, 21, 14)),
         (Unlike(), (7, 35, 5)),
     ],
 )
@@ -192,3 +196,21 @@ def test_one_switch_turns_the_kernels_off_and_allows_forward_derivatives(rng):
         assert KERNEL not in apply.lower(weights, x).as_text()
         forward = jax.jacfwd(apply, 1)(weights, x)
     np.testing.assert_allclose(forward, jax.jacrev(apply, 1)(weights, x), atol=1e-4)
+
+
+@pytest.mark.parametrize("model", [PFN((16,), (4,)), Graph()])
+def test_jets_without_a_gradient_change_no_other_jets_gradient(model, rng):
+    x = particles(rng, 9, 7, 8)
+    weights, counted = random_weights(model, x, rng), (np.arange(9) % 3 == 2)[:, None]
+
+    def gradients(apply):
+        def loss(weights, x):
+            return (apply(weights, x) * counted).sum()
+
+        return jax.tree.leaves(jax.jit(jax.grad(loss, (0, 1)))(weights, x))
+
+    def apply(weights, x):
+        return model.apply(weights, x, mutable="batch_stats")[0]
+
+    for found, expected in zip(gradients(layers.fused(apply)), gradients(apply), strict=True):
+        np.testing.assert_allclose(found, expected, atol=2e-4 * np.abs(expected).max() + 1e-6)

@@ -20,7 +20,7 @@ def untrained(model, jets):
     return replace(tagger, weights=jax.device_get(found["params"]))
 
 
-@pytest.mark.parametrize("model", ["pfn", "transformer", "wide_convnet"])
+@pytest.mark.parametrize("model", ["pfn", "transformer", "subjet_net", "wide_convnet"])
 def test_scores_ignore_order_padding_and_other_jets_and_need_one_constituent(model, fat, scramble):
     tagger, jets = untrained(model, fat.jets), fat.jets[:40]
     scores = tagger.score(jets)

@@ -17,11 +17,12 @@ from jaxtag.inputs import (
     AlignedImageInputs,
     FeatureInputs,
     ImageInputs,
+    MomentumInputs,
     ParticleImageInputs,
     SequenceInputs,
     SetInputs,
 )
-from jaxtag.models import FCN, GRU, PFN, ConvNet, Transformer
+from jaxtag.models import FCN, GRU, PFN, ConvNet, SubjetNet, Transformer
 from jaxtag.substructure import features
 from tests import own_code
 
@@ -38,6 +39,7 @@ TAGGERS = {
     "aligned convnet": Tagger(AlignedImageInputs(size=16, half_width=0.4), ConvNet()),
     "efn": Tagger(SetInputs(types=False, angle_scale=0.1), PFN((16, 32), (8,), energy_flow=True)),
     "transformer": Tagger(SetInputs(towers=True), Transformer(16, 2, 2, (8,))),
+    "subjet network": Tagger(MomentumInputs(jet_eta=True), SubjetNet(16, 1, 3, (8,))),
     "full images": Tagger(
         ImageInputs("full", size=20, threshold=1.0, jet_inputs=["n_sv"]), ConvNet(1)
     ),

@@ -1,0 +1,1 @@
+"""The training of the taggers that ship with jaxtag."""
