@@ -16,10 +16,11 @@ import jaxtag
 from benchmarks.torch_peers import PEERS, train_and_score
 from jaxtag.evaluation.style import colours, panels
 from jaxtag.metrics import Roc
-from jaxtag.scripting import add_worker_arguments, print_table, simulate_with
-from jaxtag.simulation import Request, Sample
+from jaxtag.scripting import add_worker_arguments, print_table
+from jaxtag.simulation import Sample
 from jaxtag.simulation.samples import Split
 from jaxtag.taggers import Typical, tagger_for
+from validation.simulated import labelled_jets
 
 VALIDATION_JETS, EFFICIENCY = 2_000, 0.8  # at 50%, too few QCD jets pass to rank the taggers
 TOP_JETS = Typical(600.0, 0.8)
@@ -34,9 +35,8 @@ class Point(NamedTuple):
 
 def _jets(options: argparse.Namespace, count: int, split: Split) -> jaxtag.Labelled:
     seed = options.test_seed if split == "test" else options.seed
-    samples = (Sample(f"{x}-reference", seed=seed) for x in ("qcd", "top"))
-    requests = [Request(sample, count // 2, split) for sample in samples]
-    return jaxtag.Labelled.from_tables(*simulate_with(options, requests))
+    samples = [Sample(f"{x}-reference", seed=seed) for x in ("qcd", "top")]
+    return labelled_jets(options, samples, count // 2, split)
 
 
 def race(options: argparse.Namespace) -> list[Point]:

@@ -10,8 +10,9 @@ from jaxtyping import Float
 
 import jaxtag
 from jaxtag.metrics import accuracy, confusion_matrix, mean_of
-from jaxtag.scripting import add_worker_arguments, print_table, simulate_with
-from jaxtag.simulation import JETCLASS_CLASSES, Request, Sample
+from jaxtag.scripting import add_worker_arguments, print_table
+from jaxtag.simulation import JETCLASS_CLASSES, Sample
+from validation.simulated import labelled_jets
 
 PUBLISHED_ACCURACY, PUBLISHED_CONSTITUENTS = 0.844, 39.3  # with all 17 inputs
 MOST_PARTICLES, NEIGHBOURS, JETS_PER_BATCH = 128, 16, 20
@@ -134,11 +135,7 @@ def main() -> None:
     if options.detector:
         samples = [replace(x, detector=options.detector, cuts=x.parts.cuts) for x in samples]
 
-    def jets(count: int, split: Any) -> jaxtag.Labelled:
-        requests = [Request(sample, count, split) for sample in samples]
-        return jaxtag.Labelled.from_tables(*simulate_with(options, requests))
-
-    ours = jets(options.jets, "test")
+    ours = labelled_jets(options, samples, options.jets, "test")
     print(
         f"Our jets have {mean_of(np.count_nonzero(ours.jets.pt, axis=1))} constituents, and JetClass's "
         f"{PUBLISHED_CONSTITUENTS}. There, the full network's accuracy is {PUBLISHED_ACCURACY}."
@@ -146,7 +143,9 @@ def main() -> None:
     for weights in options.weights:
         report(weights, ours)
     if options.train:
-        report_our_network(jets(options.train, "train"), jets(VALIDATION_JETS, "validation"), ours)
+        train = labelled_jets(options, samples, options.train, "train")
+        validation = labelled_jets(options, samples, VALIDATION_JETS, "validation")
+        report_our_network(train, validation, ours)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,11 @@ import numpy as np
 
 import jaxtag
 from jaxtag.metrics import Estimate, mean_of
-from jaxtag.scripting import add_worker_arguments, print_table, simulate_with
-from jaxtag.simulation import Request, Sample
+from jaxtag.scripting import add_worker_arguments, print_table
+from jaxtag.simulation import Sample
 from validation import lorentznet
 from validation.comparison import differences, shifts
+from validation.simulated import labelled_jets
 
 CLASSES = {"top": ("top", "qcd"), "quark-gluon": ("quark", "gluon")}
 LOG_ODDS = {"top": lorentznet.top_log_odds, "quark-gluon": lorentznet.quark_gluon_log_odds}
@@ -56,8 +57,7 @@ def main() -> None:
     options = parser.parse_args()
 
     samples = [Sample(f"{kind}-reference", seed=options.seed) for kind in CLASSES[options.set]]
-    requests = [Request(sample, options.jets, "test") for sample in samples]
-    sets = {"ours": jaxtag.Labelled.from_tables(*simulate_with(options, requests))}
+    sets = {"ours": labelled_jets(options, samples, options.jets, "test")}
     if options.set == "quark-gluon":
         compare_multiplicities(sets["ours"])
     if options.reference:

@@ -13,9 +13,9 @@ from scipy.optimize import curve_fit
 
 import jaxtag
 from experiments.pretrained.recipes import BROAD_TOP, PRETRAININGS, Classes
-from jaxtag.scripting import add_worker_arguments, print_table, simulate_with
-from jaxtag.simulation import Request
+from jaxtag.scripting import add_worker_arguments, print_table
 from jaxtag.simulation.samples import Split
+from validation.simulated import labelled_jets
 
 SIZES = ((24, 1), (48, 1), (64, 2))  # the width, and the number of blocks
 UNIT = 100_000  # of parameters, and of jets
@@ -57,8 +57,8 @@ def main() -> None:
     jaxtag.devices.cache_compilations()
 
     def jets(samples: Classes, count: int, split: Split) -> jaxtag.Labelled:
-        requests = [Request(replace(x, seed=options.seed), count // 2, split) for x in samples]
-        return jaxtag.Labelled.from_tables(*simulate_with(options, requests))
+        seeded = [replace(x, seed=options.seed) for x in samples]
+        return labelled_jets(options, seeded, count // 2, split)
 
     plan, runs = PRETRAININGS["top"], []
     validation = jets(*plan.validation, "validation")

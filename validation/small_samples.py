@@ -6,8 +6,9 @@ They are towers in R = 1.5 jets at 350–450 GeV, and so are far from the pretra
 import argparse
 
 import jaxtag
-from jaxtag.scripting import add_worker_arguments, print_table, simulate_with
-from jaxtag.simulation import SPLITS, PtWindow, Request, Sample
+from jaxtag.scripting import add_worker_arguments, print_table
+from jaxtag.simulation import SPLITS, PtWindow, Sample
+from validation.simulated import labelled_jets
 
 VALIDATION_JETS, TEST_JETS = 1_000, 20_000
 MODELS = ("subjet_net", "pretrained:top", "transformer", "convnet")
@@ -25,9 +26,7 @@ def main() -> None:
 
     samples = [Sample(name, PtWindow(350, 450), options.seed) for name in ("qcd", "top")]
     pool, validation, test = (
-        jaxtag.Labelled.from_tables(
-            *simulate_with(options, [Request(x, count // 2, split) for x in samples])
-        )
+        labelled_jets(options, samples, count // 2, split)
         for split, count in zip(
             SPLITS, (max(options.jets), VALIDATION_JETS, TEST_JETS), strict=True
         )

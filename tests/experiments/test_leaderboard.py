@@ -28,8 +28,9 @@ def write_splits(folder, write, data, suffix):
 @pytest.mark.parametrize("name", SETS)
 def test_every_named_model_can_be_set_up_for_every_set(name):
     taggers = {model: untrained_tagger(model, SETS[name]) for model in MODELS}
-    assert len(taggers["subjet_net"].inputs.particle_inputs) == (4 if name == "jetclass" else 0)
-    assert taggers["subjet_net"].inputs.types == SETS[name].types
+    for model in ("transformer", "subjet_net"):
+        assert len(taggers[model].inputs.particle_inputs) == (4 if name == "jetclass" else 0)
+        assert taggers[model].inputs.types == SETS[name].types
 
 
 def test_mistakes_in_the_files_get_one_line(refused, tmp_path, pf):
