@@ -82,7 +82,7 @@ class LGATrSlim(nn.Module):
         return self.head((h * real[:, :, None]).sum(1) / real.sum(1, keepdim=True))
 
 
-PEERS = {"ParT": ParT, "L-GATr-slim": LGATrSlim}
+PEERS: dict[str, Any] = {"ParT": ParT, "L-GATr-slim": LGATrSlim}
 
 
 def _logits(network: Any, x: Any, group: int = GROUP) -> Any:
@@ -119,7 +119,7 @@ def train_and_score(
     """The test jets' log-odds after a training whose schedule follows the clock; and how many jets it saw."""
     torch.manual_seed(seed)
     x, held_out, targets = map(torch.from_numpy, (train, test, labels.astype(np.int64)))
-    network = PEERS[name](x.shape[2])
+    network: nn.Module = PEERS[name](x.shape[2])
     norms = [x for x in network.modules() if isinstance(x, nn.BatchNorm1d)]
     optimisers, batches, seen = _optimisers(network), list[Any](), 0
     started = perf_counter()
