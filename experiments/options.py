@@ -96,7 +96,7 @@ def size_factor(options: argparse.Namespace, preset_jets: int) -> float:
 
 
 def open_run(path: Path | str, title: str, settings: dict[str, Any]) -> jaxtag.evaluation.RunFolder:
-    jaxtag.devices.cache_compilations()
+    jaxtag.devices.prepare_command()
     folder = jaxtag.evaluation.RunFolder(path, settings)
     print(
         f"{title}, {settings['preset']['name']} preset, on {jaxtag.devices.describe_device()}",

@@ -1,10 +1,21 @@
 """The device in use, and the compilation cache of jaxtag's commands."""
 
+import sys
+from pathlib import Path
+
 import jax
 import loky
 import platformdirs
 
 from jaxtag._utils.writing import is_writable
+
+NVIDIA_DRIVER = Path("/dev/nvidiactl")
+
+
+def platform() -> str:
+    """Return the kind of device that JAX computes on: "cpu", "gpu" or "tpu". It follows ``jax.default_device``."""
+    chosen = jax.config.values["jax_default_device"] or jax.default_backend()
+    return chosen if isinstance(chosen, str) else chosen.platform
 
 
 def describe_device() -> str:
@@ -28,3 +39,14 @@ def cache_compilations() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None and is_writable(folder):
         jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def prepare_command() -> None:
+    """Start a command: `cache_compilations`, and say so if the machine has an NVIDIA GPU that JAX does not use."""
+    cache_compilations()
+    if NVIDIA_DRIVER.exists() and not jax.config.values["jax_platforms"] and platform() == "cpu":
+        print(
+            "This machine has an NVIDIA GPU, but JAX is using the CPU. To use the GPU, run: "
+            f'pip install "jax[cuda13]=={jax.__version__}" (cuda12 for a driver before version 580)',
+            file=sys.stderr,
+        )

@@ -44,7 +44,7 @@ class XGBoost(Booster):
         try:
             import xgboost  # noqa: F401
         except (ImportError, ValueError) as error:  # XGBoost's own error is a ValueError
-            cure = "brew install libomp" if sys.platform == "darwin" else "pip install xgboost"
+            cure = "brew install libomp" if sys.platform == "darwin" else "pip install xgboost-cpu"
             cause = " ".join(str(error).split()[:12])
             raise JaxtagError(f"XGBoost cannot be loaded ({cause}): run {cure}") from error
 

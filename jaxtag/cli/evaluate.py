@@ -35,12 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from jaxtag._utils.progress import progress_bar
     from jaxtag.data.loading import load_labelled
-    from jaxtag.devices import cache_compilations
+    from jaxtag.devices import prepare_command
     from jaxtag.evaluation.comparison import COLUMNS, SEEN_MARK, evaluate
     from jaxtag.metrics import Estimate
     from jaxtag.taggers import DomainCheck, Tagger
 
-    cache_compilations()
+    prepare_command()
     output = options.output.expanduser()
     taggers: dict[str, Tagger] = {}
     for path in options.taggers:

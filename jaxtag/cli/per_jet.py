@@ -27,11 +27,11 @@ def write_table(
 
     from jaxtag.data.columns import check_format, write_columns
     from jaxtag.data.table import join_column
-    from jaxtag.devices import cache_compilations, is_first_process
+    from jaxtag.devices import is_first_process, prepare_command
 
     check_format(options.output)
     output = prepare_output(options.output, inputs=[*options.files, *other_inputs])
-    cache_compilations()
+    prepare_command()
     tables, numberings = [], set()
     for file, chunk in make_reader(options, columns or options):
         with concerning(file.path), counting_jets_from(file.jets_read - len(chunk)):

@@ -103,12 +103,12 @@ def _load(options: argparse.Namespace, reader: "Reader", folder: Path) -> list["
 def run(options: argparse.Namespace) -> None:
     join_hosts(options)
     from jaxtag._utils.progress import progress_bar
-    from jaxtag.devices import cache_compilations, describe_device, is_first_process
+    from jaxtag.devices import describe_device, is_first_process, prepare_command
     from jaxtag.mixtures import fit_seeds_on_mixtures
     from jaxtag.taggers import Tagger, default_recipe
     from jaxtag.training import discard_finished
 
-    cache_compilations()
+    prepare_command()
     choice, seeds = TaggerChoice(options), training_seeds(options)
     chosen_recipe(options, default_recipe(choice.model, 1))
     reader = _reader(options, choice)
