@@ -4,7 +4,7 @@ import jax
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag._ops.lowering import lower, lowerings_enabled
+from jaxtag._ops.lowering import lower, uses_cpu_kernels
 
 Weights = Float[Array, "size size channels features"]
 
@@ -22,7 +22,7 @@ def valid_conv(
     x: Float[Array, "batch height width channels"], kernel: Weights
 ) -> Float[Array, "batch out_height out_width features"]:
     """Correlate with a kernel wherever it fits. The channels come last."""
-    if not lowerings_enabled():
+    if not uses_cpu_kernels():
         return portable_valid_conv(x, kernel)
     from jaxtag._ops.cpu import winograd
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxtag._ops.lowering import lower, lowerings_enabled
+from jaxtag._ops.lowering import lower, uses_cpu_kernels
 
 PADDING = 1
 Images = Float[Array, "batch height width"]
@@ -50,7 +50,7 @@ def portable_conv_stack(images: Images, blocks: ConvBlocks, pool: int) -> Maps:
 
 def conv_stack(images: Images, blocks: ConvBlocks, pool: int) -> Maps:
     """The last of `layer_outputs`."""
-    if not lowerings_enabled():
+    if not uses_cpu_kernels():
         return portable_conv_stack(images, blocks, pool)
     from jaxtag._ops.cpu import conv_stack as cpu
 

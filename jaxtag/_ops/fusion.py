@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, Var, jaxpr_as_fun
 
-from jaxtag._ops.lowering import lower, lowerings_enabled
+from jaxtag._ops.lowering import lower, uses_cpu_kernels
 from jaxtag._ops.particles import TRACED_AS
 
 PARTICLES, PAIRS_OR_EDGES = 3, 4  # the ranks of their arrays
@@ -59,7 +59,7 @@ def fused(function: Callable[..., Any]) -> Callable[..., Any]:
     """
 
     def run(*arguments: Any, **settings: Any) -> Any:
-        if not lowerings_enabled():
+        if not uses_cpu_kernels():
             return function(*arguments, **settings)
         traced, shapes = jax.make_jaxpr(lambda *x: function(*x, **settings), return_shape=True)(
             *arguments

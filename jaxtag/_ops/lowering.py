@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 
+from jaxtag import devices
+
 Result = TypeVar("Result")
 
 # JAX keys its caches by this, so that a function traced with one setting is never reused with the other.
@@ -16,9 +18,9 @@ _ENABLED = jax.make_user_context(os.environ.get("JAXTAG_LOWERINGS") != "0")
 
 @contextmanager
 def lowerings(enabled: bool) -> Iterator[None]:
-    """Turn all of jaxtag's CPU kernels on or off, for the code in a ``with`` block.
+    """Turn all of jaxtag's own kernels on or off, for the code in a ``with`` block.
 
-    With them off, every operation runs its portable JAX definition, as it does on a GPU or a TPU.
+    With them off, every operation runs its plain JAX definition, as all but the GRU do on a GPU or a TPU.
     That allows forward-mode and second derivatives, and helps in debugging. The environment
     variable ``JAXTAG_LOWERINGS=0`` turns them off for a whole process or command.
 
@@ -40,9 +42,14 @@ def lowerings_enabled() -> bool:
     return bool(_ENABLED.value)
 
 
+def uses_cpu_kernels() -> bool:
+    """Where they are not used, Numba is not even imported."""
+    return lowerings_enabled() and devices.platform() == "cpu"
+
+
 def lower(portable: Callable[..., Result], cpu: Callable[..., Result], *operands: Any) -> Result:
     """Run ``cpu`` when compiled for the CPU in float32, and ``portable`` everywhere else."""
-    if not lowerings_enabled() or any(
+    if not uses_cpu_kernels() or any(
         operand.dtype != jnp.float32 or operand.size == 0 for operand in jax.tree.leaves(operands)
     ):
         return portable(*operands)

@@ -1,22 +1,25 @@
 """The merge history of generalised-kT clustering: the one sequential step in substructure."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Int
 
+from jaxtag._ops.across_jets import largest
 from jaxtag._ops.gradients import with_gradient_of
 from jaxtag._ops.lowering import lower
-from jaxtag.jets.kinematics import Momenta, combine, combine_by_label, delta_r2
+from jaxtag._utils.deposit import with_row
+from jaxtag.jets.kinematics import Momenta, add_two, combine_by_label, delta_r2, wrap
 
 NONE = -1
 UNBOUNDED = 1000.0  # FastJet's largest radius: everything ends in one jet
 MAX_RAPIDITY = 43.0  # so that exp(2y) fits float32
 MAX_AZIMUTH = 100.0
 SCALE_LIMIT = 1e30  # on pT^2p, so that no distance overflows
+TURNS_AT_ONCE = 8  # between looks at whether all jets are done, for which a GPU waits for the host
 
 
 class History(NamedTuple):
@@ -98,17 +101,18 @@ def _cpu(*operands: Array) -> tuple[History, Momenta]:
 def portable_merge_history(
     pt: Array, y: Array, phi: Array, mass: Array, power: Array, radius: Array
 ) -> tuple[History, Momenta]:
-    """The definition of `history_and_jets`: every step looks at every pair."""
+    """The definition of `history_and_jets`, in a time that grows as the square of the number of particles."""
     order = jnp.lexsort((mass, phi, y, -pt)).astype(jnp.int32)
-    clusters = Momenta(pt[order], y[order], phi[order], mass[order])
-    slots = jnp.arange(pt.shape[0], dtype=jnp.int32)
-    owner = jnp.where(clusters.pt > 0, slots, NONE)
-    step = partial(_step, power=power, radius=radius)
-    (_, _, rank), steps = jax.lax.scan(step, (clusters, owner, jnp.minimum(owner, 0)), slots)
+    records = _records(Momenta(pt[order], y[order], phi[order], mass[order]), power, radius)
+    # Each particle's slot is that of the softer cluster in exactly one step, and holds that step's record.
+    step, harder, size_harder, size_softer = records[:, :4].T.astype(jnp.int32)
+    rank = _ranks(step, harder, size_harder, size_softer)
 
-    harder, softer, size_harder, size_softer, *values = steps
-    split = jnp.where(softer == NONE, 0, rank[softer])
-    harder, softer = (jnp.where(slot == NONE, NONE, order[slot]) for slot in (harder, softer))
+    slot = jnp.argsort(jnp.where(size_softer > 0, step, pt.shape[0]))
+    used = size_softer[slot] > 0
+    harder = jnp.where(used & (harder[slot] != NONE), order[harder[slot]], NONE)
+    softer, split = jnp.where(used, order[slot], NONE), rank[slot] * used
+    size_harder, size_softer, values = size_harder[slot], size_softer[slot], records[slot, 4:].T
     rank = rank[jnp.argsort(order)]
     history = History(
         harder, softer, split - size_harder, split, split + size_softer, rank, rank, *values
@@ -125,45 +129,104 @@ def _number_jets(history: History) -> Int[Array, " particles"]:
     return jnp.where(history.rank == NONE, NONE, holds.argmax(axis=0)).astype(jnp.int32)
 
 
-def _step(state: tuple[Momenta, Array, Array], _: Array, *, power: Array, radius: Array) -> Any:
-    """``owner`` is each particle's cluster, and ``rank`` its place there, or among finished jets."""
-    clusters, owner, rank = state
-    slots = jnp.arange(owner.shape[0], dtype=jnp.int32)
-    alive = owner == slots
-    gaps = jnp.where(
-        alive[None, :] & (slots[:, None] != slots[None, :]), delta_r2(clusters, clusters), jnp.inf
+def _ranks(
+    step: Array, harder: Array, size_harder: Array, size_softer: Array
+) -> Int[Array, " slots"]:
+    """A cluster ranks after the harder one that it joins, and a jet after those that finish later."""
+    slots, real = jnp.arange(step.shape[0], dtype=jnp.int32), size_softer > 0
+    merges = real & (harder != NONE)
+    later = ((step[:, None] > step[None, :]) * (size_softer * ~merges)[:, None]).sum(0, jnp.int32)
+
+    def climb(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        """Each turn doubles how far up its chain of harder clusters a slot has summed."""
+        parent, offset = state
+        return parent[parent], offset + offset[parent]
+
+    start = jnp.where(merges, harder, slots), size_harder
+    jet, offset = jax.lax.while_loop(lambda state: largest(merges[state[0]]), climb, start)
+    return jnp.where(real, later[jet] + offset, NONE)
+
+
+class _Clustering(NamedTuple):
+    clusters: Float[Array, "slots 5"]
+    """The four-momentum and the number of particles. A turn reads only a few of these rows."""
+    y: Float[Array, " slots"]
+    phi: Float[Array, " slots"]
+    scale: Float[Array, " slots"]
+    """pT^2p."""
+    reach: Float[Array, " slots"]
+    """At most the ΔR² to the nearest other cluster, and at most R². It is infinite for an empty slot."""
+    records: Float[Array, "slots fields"]
+    steps: Float[Array, ""]
+
+
+def _scale(pt: Array, power: Array) -> Array:
+    return jnp.clip(pt ** (2 * power), 1 / SCALE_LIMIT, SCALE_LIMIT)
+
+
+def _records(particles: Momenta, power: Array, radius: Array) -> Float[Array, "slots fields"]:
+    real, zeros = particles.pt > 0, 0 * particles.pt
+    others = real[:, None] & ~jnp.eye(real.shape[0], dtype=bool)
+    nearest = jnp.where(others, delta_r2(particles, particles), jnp.inf).min(axis=0)
+    start = _Clustering(
+        jnp.stack([*particles, zeros + 1], axis=1),
+        particles.y,
+        particles.phi,
+        _scale(particles.pt, power),
+        jnp.where(real, jnp.minimum(nearest, radius**2), jnp.inf),
+        jnp.repeat(zeros[:, None], len(History._fields) - 3, axis=1),
+        zeros[0],
     )
+    turns = partial(
+        jax.lax.fori_loop, 0, TURNS_AT_ONCE, lambda _, state: _turn(state, power, radius)
+    )
+    return jax.lax.while_loop(lambda state: largest(state.steps < real.sum()), turns, start).records
+
+
+def _turn(state: _Clustering, power: Array, radius: Array) -> _Clustering:
+    """Look at the cluster that seems nearest to another. Either take its step, or correct its reach.
+
+    A reach is too short once the neighbour has gone. It is corrected only when it would decide a step, so a jet needs
+    about two turns for each particle, and no turn looks at all the pairs.
+    """
+    clusters, y, phi, scale, reach, records, steps = state
+    slots = jnp.arange(reach.shape[0], dtype=jnp.int32)
+
+    def gaps_from(own_y: Array, own_phi: Array, *left_out: Array) -> Float[Array, " slots"]:
+        others = jnp.isfinite(reach) & (slots != left_out[0]) & (slots != left_out[-1])
+        return jnp.where(others, (y - own_y) ** 2 + wrap(phi - own_phi) ** 2, jnp.inf)
 
     # The closest pair in the full measure is always a cluster and its geometric neighbour.
-    scale = jnp.clip(clusters.pt ** (2 * power), 1 / SCALE_LIMIT, SCALE_LIMIT)
-    distances = jnp.where(alive, scale * jnp.minimum(gaps.min(axis=1), radius**2), jnp.inf)
-    first = distances.argmin().astype(jnp.int32)
-    second, gap = gaps[first].argmin().astype(jnp.int32), gaps[first].min()
-    used = alive.any()
-    merging = used & (gap < radius**2)
+    first = (scale * reach).argmin().astype(jnp.int32)
+    gaps = gaps_from(y[first], phi[first], first)
+    gap, second = gaps.min(), gaps.argmin().astype(jnp.int32)
+    true_reach, is_open = jnp.minimum(gap, radius**2), jnp.isfinite(reach[first])
+    acts = is_open & ~(true_reach > reach[first])
+    merges = acts & (gap < radius**2)
 
     low, high = jnp.minimum(first, second), jnp.maximum(first, second)
-    harder = jnp.where(merging, jnp.where(clusters.pt[low] >= clusters.pt[high], low, high), NONE)
-    softer = jnp.where(merging, low + high - harder, jnp.where(used, first, NONE))
-    in_harder, in_softer = merging & (owner == harder), used & (owner == softer)
-    size_harder, size_softer = in_harder.sum(dtype=jnp.int32), in_softer.sum(dtype=jnp.int32)
+    harder = jnp.where(merges, jnp.where(clusters[low, 0] >= clusters[high, 0], low, high), NONE)
+    softer = jnp.where(merges, low + high - harder, jnp.where(acts, first, NONE))
+    *one, size_harder = clusters[harder] * merges
+    *other, size_softer = clusters[softer]
+    pair = Momenta(*one), Momenta(*other)
+    merged = add_two(*pair)
+    record = [
+        *(steps, harder, size_harder, size_softer),
+        scale[first] * true_reach / radius**2,
+        jnp.sqrt(jnp.where(merges, gap, 0)),
+        *(pair[0].pt, pair[1].pt, pair[0].mass, pair[1].mass, merged.mass),
+    ]
 
-    is_harder, is_softer = slots == harder, slots == softer
-    merged = combine(clusters, (is_harder | is_softer)[None])
-    values = (
-        jnp.where(used, distances.min() / radius**2, 0),
-        jnp.sqrt(jnp.where(merging, gap, 0)),
-        *(
-            (x * side).sum()
-            for x in (clusters.pt, clusters.mass)
-            for side in (is_harder, is_softer)
-        ),
-        merged.mass[0],
+    gaps = jnp.where(merges, gaps_from(merged.y, merged.phi, harder, softer), jnp.inf)
+    reach = jnp.where(is_open & (slots == first), true_reach, jnp.minimum(reach, gaps))
+    reach = jnp.where(slots == harder, jnp.minimum(gaps.min(), radius**2), reach)
+    return _Clustering(
+        with_row(clusters, harder, jnp.stack([*merged, size_harder + size_softer])),
+        jnp.where(slots == harder, merged.y, y),
+        jnp.where(slots == harder, merged.phi, phi),
+        jnp.where(slots == harder, _scale(merged.pt, power), scale),
+        jnp.where(slots == softer, jnp.inf, reach),
+        with_row(records, softer, jnp.stack(record, dtype=records.dtype)),
+        steps + acts,
     )
-    finished = (owner == NONE) & (rank != NONE)
-    rank += jnp.where(merging, in_softer * size_harder, finished * size_softer)
-    clusters = Momenta(
-        *(jnp.where(is_harder, new, old) for new, old in zip(merged, clusters, strict=True))
-    )
-    state = clusters, jnp.where(in_softer, harder, owner), rank
-    return state, (harder, softer, size_harder, size_softer, *values)

@@ -50,6 +50,13 @@ def _real_pairs(mask: Mask) -> Bool[Array, "jets slots slots"]:
     return mask[:, :, None] & mask[:, None, :]
 
 
+def _as_planes(
+    pairs: Float[Array, "jets slots slots features"],
+) -> Float[Array, "jets features slots slots"]:
+    """Where every operation takes the pairs in this order, XLA stores them so, and never transposes them."""
+    return pairs.transpose(0, 3, 1, 2)
+
+
 def _by_feature(values: Array, like: Array) -> Array:
     return jnp.expand_dims(values, range(like.ndim - 1))
 
@@ -69,11 +76,12 @@ def dense(
 def pair_dense(
     mask: Mask, x: Float[Array, "jets slots slots inputs"], kernel: Kernel, bias: Bias | None
 ) -> Float[Array, "jets slots slots outputs"]:
-    x, inputs = real_only(_real_pairs(mask), x), len(kernel)
+    x, (inputs, outputs) = real_only(_real_pairs(mask), x), kernel.shape
     if inputs <= FEW_FEATURES:  # a product's gradient would transpose all the outputs
         y = reduce(jnp.add, (x[..., i : i + 1] * _by_feature(kernel[i], x) for i in range(inputs)))
     else:
-        y = x @ kernel
+        kernels = jnp.broadcast_to(kernel.T, (x.shape[0], outputs, inputs))
+        y = jnp.einsum("joc,jcip->joip", kernels, _as_planes(x)).transpose(0, 2, 3, 1)
     return _with_bias(_real_pairs(mask), y, bias)
 
 
@@ -127,10 +135,8 @@ def outer_sum(
 def sum_pairs(
     mask: Mask, pairs: Float[Array, "jets slots slots features"], weights: PerSlot
 ) -> Float[Array, "jets slots features"]:
-    rows = jnp.broadcast_to(
-        real_only(mask, weights)[:, None, None], (*mask.shape, 1, mask.shape[1])
-    )
-    return (rows @ real_only(_real_pairs(mask), pairs))[:, :, 0]
+    planes = _as_planes(real_only(_real_pairs(mask), pairs))
+    return (planes * real_only(mask, weights)[:, None, None]).sum(axis=3).mT
 
 
 @fusible
@@ -141,7 +147,8 @@ def weighted_sums(
 ) -> Float[Array, "jets slots sums"]:
     """Each channel's sums of all the features lie side by side."""
     weights, values = real_only(_real_pairs(mask), weights), real_only(mask, values)
-    return jnp.einsum("jipc,jpf->jicf", weights, values).reshape(*mask.shape, -1)
+    sums = jnp.einsum("jcip,jpf->jcif", _as_planes(weights), values)
+    return sums.swapaxes(1, 2).reshape(*mask.shape, -1)
 
 
 @fusible
@@ -171,9 +178,12 @@ def attend(
     by_head = real_only(mask, projected).reshape(*mask.shape, 3, heads, -1)
     query, key, value = jnp.unstack(by_head.transpose(2, 0, 3, 1, 4))
     logits = query @ key.mT
-    logits = logits if bias is None else logits + bias.transpose(0, 3, 1, 2)
-    weights = jax.nn.softmax(jnp.where(_real_pairs(mask)[:, None], logits, FAR_BELOW))
-    return real_only(mask, (weights @ value).swapaxes(1, 2).reshape(*mask.shape, -1))
+    logits = logits if bias is None else logits + _as_planes(bias)
+    logits = jnp.where(_real_pairs(mask)[:, None], logits, FAR_BELOW)
+    # The softmax's division comes after the product, where there are fewer values.
+    weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(axis=3, keepdims=True)))
+    mixed = weights @ value / weights.sum(axis=3, keepdims=True)
+    return real_only(mask, mixed.swapaxes(1, 2).reshape(*mask.shape, -1))
 
 
 @fusible

@@ -37,3 +37,11 @@ def deposit(cell: Cells, values: Values, cells: int) -> Grid:
     return jax.lax.platform_dependent(
         cell, values, tpu=partial(by_product, cells=cells), default=partial(by_scatter, cells=cells)
     )
+
+
+def with_row(table: Grid, row: Int[Array, ""], values: Float[Array, " channels"]) -> Grid:
+    """The table with one row replaced. A number outside the table changes nothing."""
+    return jax.lax.platform_dependent(
+        tpu=lambda: jnp.where((jnp.arange(table.shape[0]) == row)[:, None], values[None], table),
+        default=lambda: table.at[row].set(values, mode="drop", wrap_negative_indices=False),
+    )

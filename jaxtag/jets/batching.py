@@ -12,6 +12,7 @@ from jax import Array
 from jaxtyping import Int
 from loky import cpu_count
 
+from jaxtag import devices
 from jaxtag._utils.errors import JaxtagError
 from jaxtag.jets.container import Jets, is_traced
 from jaxtag.jets.conversions import MAX_CONSTITUENTS, require_few_enough
@@ -171,7 +172,7 @@ def _plan_chunks(
     extents: Int[np.ndarray, " jets"],
 ) -> Iterator[tuple[Int[np.ndarray, " rows"], tuple[int, int]]]:
     """Each chunk's jets and padded shape. Smaller jets fill up the chunks of larger ones."""
-    slots, pairs = CPU_CHUNK if jax.default_backend() == "cpu" else ACCELERATOR_CHUNK
+    slots, pairs = CPU_CHUNK if devices.platform() == "cpu" else ACCELERATOR_CHUNK
     widths, remaining = _choose_widths(extents), np.argsort(extents, kind="stable")[::-1]
     while True:  # no jets still make one chunk, which gives the results their shapes
         width = widths[np.searchsorted(widths, extents[remaining[:1]].max(initial=0))]

@@ -252,6 +252,13 @@ def total(particles: Momenta) -> Momenta:
     return Momenta(*(x[0] for x in combine(particles, jnp.ones((1, particles.pt.shape[0]), bool))))
 
 
+def add_two(one: Momenta, other: Momenta) -> Momenta:
+    """Return the four-vector sum of ``one`` momentum and the ``other``."""
+    pair = Momenta(*map(jnp.stack, zip(one, other, strict=True)))
+    added = _combine(pair, lambda terms: terms[:, 0] + terms[:, 1], lambda x: x[:, None])
+    return Momenta(*(x[0] for x in added))
+
+
 def _combine(
     particles: Momenta, add: Callable[[Array], Array], share: Callable[[Array], Array]
 ) -> Momenta:

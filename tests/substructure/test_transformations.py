@@ -67,7 +67,7 @@ def test_shard_map_over_four_devices(data_folder):
     command = [sys.executable, "-c", code, data_folder / "fat_jets.npz"]
     done = subprocess.run(
         command,
-        env=os.environ | {"JAX_NUM_CPU_DEVICES": "4"},
+        env=os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"},
         capture_output=True,
         text=True,
         check=False,

@@ -67,8 +67,8 @@ def translate(graph: Graph, traced: Any, operands: Sequence[Any]) -> list[Value]
 
 def _apply(graph: Graph, equation: Any, out: list[Any], operands: list[Value]) -> Any:
     name, parameters = equation.primitive.name, equation.params
-    called = parameters.get("jaxpr", parameters.get("call_jaxpr"))
-    if called is not None and name not in RULES:  # jit, custom derivatives and checkpoints
+    called = parameters.get("jaxpr", parameters.get("call_jaxpr", parameters.get("call")))
+    if called is not None and name not in RULES:  # jit, custom rules and checkpoints
         return translate(graph, called, operands)
     if len(out) == 1 and 0 in out[0].shape:  # Reshape would read the 0 as "the same as before"
         return np.zeros([x if isinstance(x, int) else 1 for x in out[0].shape], out[0].dtype)
