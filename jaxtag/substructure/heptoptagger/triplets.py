@@ -8,6 +8,7 @@ are a triplet for any piece of the jet that holds all three and lies within the 
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float, Int
@@ -61,8 +62,10 @@ def find_subjets(tree: History, min_mass: float) -> Subjets:
         family
     ]
     family = jnp.where((root | undone) & (mass >= min_mass), family, NONE)
-    before = (family[:, None] == family[None, :]) & (step[:, None] < step[None, :])
-    place = jnp.where(family == NONE, 0, before.sum(axis=0, dtype=jnp.int32))
+    # As a sum over a table of pairs, this count takes XLA's GPU compiler minutes: it unrolls 64³ terms.
+    order = jnp.argsort(family, stable=True)
+    starts = jnp.where(jnp.diff(family[order], prepend=NONE) != 0, step, 0)
+    place = jnp.where(family == NONE, 0, (step - jax.lax.cummax(starts))[jnp.argsort(order)])
     return Subjets(tree.split, stop, pt, family, place, jnp.cumsum(_pairs(place)))
 
 
