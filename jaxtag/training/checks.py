@@ -70,7 +70,7 @@ def _try(learner: Learner, classes: int, encoded: Any) -> State:
     recipe.losses(logits.astype(jnp.float32), jnp.zeros(TRIAL_JETS, jnp.int32))
     params = collections["params"]
     with users_code(f"the optimiser {recipe.describe()['algorithm']}"):
-        optimiser = learner.optimiser()
+        optimiser = recipe.optimiser(1)
         _, moments = optimiser.update(params, optimiser.init(params), params)
     return State(params, statistics, moments)
 

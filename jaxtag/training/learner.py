@@ -1,5 +1,6 @@
 """What a training is made of, and the gradient of one batch."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -47,8 +48,10 @@ class Learner(NamedTuple):
     def batch_size(self) -> int:
         return min(self.recipe.batch_size, self.jets)
 
-    def optimiser(self) -> optax.GradientTransformation:
-        return self.recipe.optimiser(self.steps_per_epoch)
+    def of_any_length(self) -> "Learner":
+        """Without the numbers of jets and epochs, so that trainings of any length share their programs."""
+        recipe = replace(self.recipe, epochs=1, patience=None)
+        return self._replace(recipe=recipe, jets=self.batch_size)
 
 
 class State(NamedTuple):
@@ -66,10 +69,9 @@ Gradient = tuple[Float[Array, ""], Any, Any]
 
 
 def gradient_of(
-    learner: Learner, state: State, examples: Examples, step: Step, share: tuple[Any, int] = (0, 1)
+    learner: Learner, state: State, batch: Examples, step: Step, share: tuple[Any, int] = (0, 1)
 ) -> Gradient:
     """For this device's jets of a step. Of size groups, the ``share`` (i, n) takes the i-th of n equal loads."""
-    batch = jax.tree.map(lambda x: x[step.rows], examples)
     with products_in(learner.recipe.precision):
         if learner.widths:
             return _grouped_gradient(learner, state, batch, step, share)

@@ -13,10 +13,10 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Float, Int
 
+from jaxtag import devices
 from jaxtag._utils.errors import JaxtagError
 from jaxtag._utils.progress import Report, silent
 from jaxtag._utils.settings import as_json, settings_of
-from jaxtag.devices import is_first_process
 from jaxtag.metrics import mean_auc
 from jaxtag.models.weights import Weights
 from jaxtag.training.checkpoint import Checkpoint, Job, discard_finished, weight_signature
@@ -105,7 +105,7 @@ def fit(
     mesh, jets = all_devices(), len(train.labels)
     some = train.first if isinstance(train, Stream) else train
     one_jet = jax.tree.map(lambda x: x[:1].copy(), some.inputs)
-    learner = Learner(network, recipe, 1, mesh)  # samples of any size share the first program
+    learner = Learner(network, recipe, 1, mesh).of_any_length()
     shapes = check_network(learner, one_jet, classes)
     start = None if start is None else usable_start(start, shapes.weights(), classes)
     saved = None
@@ -122,7 +122,7 @@ def fit(
         [jax.random.split(jax.random.key(seed)) for seed in seeds], axis=1
     )
     state = initial_state(learner, initial_keys, one_jet, start)
-    learner = learner._replace(jets=jets)
+    learner = Learner(network, recipe, jets, mesh)
     learner = learner._replace(widths=widths_for(learner, state, some.inputs))
     rates, blocks = recipe.rates(learner.steps_per_epoch), _on_devices(train, mesh)
 
@@ -130,6 +130,8 @@ def fit(
         weights = jax.tree.map(np.array, state.weights())
         return [jax.tree.map(lambda x, i=i: x[i, ...], weights) for i in range(len(seeds))]
 
+    if isinstance(validation, Examples) and devices.platform() != "cpu":
+        validation = validation._replace(inputs=jax.device_put(validation.inputs))
     validate = partial(_validate, network, recipe, validation)
     fits = [Fit(x, [], np.inf if start is None else validate(x)[0]) for x in by_seed()]
     if saved and (resumed := saved.resume((state, [x.weights for x in fits]))):
@@ -279,7 +281,7 @@ def _refuse_divergence(
     if not diverged:
         return
     learned_nothing = len(diverged) == len(fits)
-    if checkpoint and learned_nothing and is_first_process():
+    if checkpoint and learned_nothing and devices.is_first_process():
         discard_finished(checkpoint)
     raise DivergedError(
         f"the training diverged: its loss rose to {max(diverged[0].train_loss):.3g}, and the best validation "

@@ -11,31 +11,37 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
+from jaxtag import devices
 from jaxtag.inputs.slots import sizes, with_slots
 from jaxtag.models.weights import Weights
 from jaxtag.training.network import Network
-from jaxtag.training.size_groups import PAIRS_AT_ONCE, group_widths, jets_per_group
+from jaxtag.training.size_groups import group_widths, jets_per_group
 
-CPU_CALL, CPU_BATCH, ACCELERATOR_CALL = 1024, 256, 4096  # jets
+CPU_CALL, CPU_BATCH, ACCELERATOR_BATCH = 1024, 256, 4096  # jets
+ACCELERATOR_PAIRS = 2**24  # of a batch, which bounds its memory
+ACCELERATOR_BATCHES = 8  # in one call, where there are jets enough
 
 
 def predict(network: Network, weights: Weights, encoded: Any) -> Float[np.ndarray, "jets classes"]:
-    """The logits of each row of the encoded inputs."""
-    jets, on_cpu = len(jax.tree.leaves(encoded)[0]), jax.default_backend() == "cpu"
-    call = CPU_CALL if on_cpu else ACCELERATOR_CALL
-    size = min(getattr(network.model, "cpu_scoring_batch", CPU_BATCH), call) if on_cpu else call
+    """The logits of each row of the encoded inputs, which may be on the host or on a device."""
+    jets, on_cpu = len(jax.tree.leaves(encoded)[0]), devices.platform() == "cpu"
+
+    def in_calls(own: Any, size: int, cpu_call: int) -> Float[np.ndarray, "jets classes"]:
+        are_many = len(jax.tree.leaves(own)[0]) > size * ACCELERATOR_BATCHES
+        count = cpu_call // size if on_cpu else ACCELERATOR_BATCHES if are_many else 1
+        return _in_calls(network, weights, own, size, count)
+
     if not (widths := group_widths(network, encoded, jets) if jets else ()):
-        return _in_calls(network, weights, encoded, size, call // size)
+        size = min(getattr(network.model, "cpu_scoring_batch", CPU_BATCH), CPU_CALL)
+        return in_calls(encoded, size if on_cpu else ACCELERATOR_BATCH, CPU_CALL)
 
     group = np.searchsorted(widths, sizes(encoded))
     order, parts = np.argsort(group, kind="stable"), []
     for index in np.unique(group):
         width, rows = widths[index], np.flatnonzero(group == index)
-        size = (
-            jets_per_group(width) if on_cpu else max(min(call, 16 * PAIRS_AT_ONCE // width**2), 1)
-        )
+        most = max(min(ACCELERATOR_BATCH, ACCELERATOR_PAIRS // width**2), 1)
         own = jax.tree.map(lambda x, rows=rows: x[rows], with_slots(encoded, width))
-        parts.append(_in_calls(network, weights, own, size, CPU_BATCH // size if on_cpu else 1))
+        parts.append(in_calls(own, jets_per_group(width) if on_cpu else most, CPU_BATCH))
     return np.concatenate(parts)[np.argsort(order)]
 
 
@@ -43,14 +49,14 @@ def _in_calls(
     network: Network, weights: Weights, encoded: Any, size: int, count: int
 ) -> Float[np.ndarray, "jets classes"]:
     """Each call has ``count`` batches of ``size`` jets, which reuse its memory. One shape is compiled."""
-    jets, devices = len(jax.tree.leaves(encoded)[0]), jax.local_devices()
+    jets = len(jax.tree.leaves(encoded)[0])
     starts = range(0, max(jets, 1), size * count)
-    copies = [jax.device_put(weights, device) for device in devices[: len(starts)]]
+    copies = [jax.device_put(weights, device) for device in jax.local_devices()[: len(starts)]]
 
-    def piece(start: int, x: np.ndarray) -> np.ndarray:
-        rows = x[start : start + size * count]
+    def piece(start: int, x: Any) -> Any:
+        rows, xp = x[start : start + size * count], x.__array_namespace__()
         if missing := size * count - len(rows):
-            rows = np.concatenate([rows, np.zeros((missing, *x.shape[1:]), x.dtype)])
+            rows = xp.concat([rows, xp.zeros((missing, *x.shape[1:]), dtype=x.dtype)])
         return rows.reshape(count, size, *x.shape[1:])
 
     def call(program: Any, copy: Weights, start: int) -> np.ndarray:

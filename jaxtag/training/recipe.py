@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import optax
 from jax import Array
 from jaxtyping import Float, Int
@@ -16,7 +17,7 @@ from jaxtag._utils.errors import JaxtagError, users_code
 from jaxtag._utils.settings import as_json, name_of_code
 from jaxtag.training.muon import muon
 
-WARM_UP = 0.05  # the share of the steps in which a cosine schedule rises
+WARM_UP_PARTS = 20  # a cosine schedule rises in the first of so many parts of the steps
 KERAS_EPSILON = 1e-7
 CHOICES = {
     "schedule": ("cosine", "constant"),
@@ -90,16 +91,24 @@ class Recipe:
         }
         return vars(self) | names
 
-    def rates(self, steps_per_epoch: int) -> optax.Schedule | None:
+    def rates(self, steps_per_epoch: int | Array) -> optax.Schedule | None:
         """Return the learning rate by step, for so many ``steps_per_epoch``; None for a finished optimiser."""
         steps, rate = self.epochs * steps_per_epoch, self.learning_rate
         if hasattr(self.algorithm, "update"):
             return None
         if self.schedule == "constant":
             return optax.constant_schedule(rate)
-        return optax.warmup_cosine_decay_schedule(0.0, rate, int(WARM_UP * steps), steps)
+        rising = steps // WARM_UP_PARTS
 
-    def optimiser(self, steps_per_epoch: int) -> optax.GradientTransformation:
+        def cosine(step: Any) -> Array:
+            """Unlike optax's own, it takes a traced number of steps."""
+            fallen = jnp.minimum((step - rising) / (steps - rising), 1)
+            shares = step / jnp.maximum(rising, 1), (1 + jnp.cos(jnp.pi * fallen)) / 2
+            return rate * jnp.where(step < rising, *shares)
+
+        return cosine
+
+    def optimiser(self, steps_per_epoch: int | Array) -> optax.GradientTransformation:
         """Return the optax optimiser for a training with so many ``steps_per_epoch``."""
         algorithm: Any = self.algorithm
         if (rates := self.rates(steps_per_epoch)) is None:
@@ -134,7 +143,7 @@ class Recipe:
         if isinstance(self.loss, str):
             return optax.l2_loss(jax.nn.softmax(logits), targets).sum(axis=1)
         with users_code(f"the loss {name_of_code(self.loss)}(logits, labels)"):
-            losses = jax.numpy.asarray(self.loss(logits, labels))
+            losses = jnp.asarray(self.loss(logits, labels))
         if losses.shape != labels.shape:
             raise JaxtagError(
                 f"the loss {name_of_code(self.loss)} must give one number for each jet, as shape (jets,), "

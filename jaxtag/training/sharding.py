@@ -45,7 +45,7 @@ def batches(
     return rows[places % len(rows)], (places < len(rows)) & (within < size)
 
 
-def on_own_rows(mesh: Mesh, work: Callable[..., Any], split: Sequence[Array], *shared: Any) -> Any:
+def on_own_rows(mesh: Mesh, work: Callable[..., Any], split: Sequence[Any], *shared: Any) -> Any:
     """``work(*split, *shared)`` on each device's part of every batch. All must come to one result."""
     if mesh.size == 1:
         return work(*split, *shared)

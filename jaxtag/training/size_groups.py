@@ -6,28 +6,47 @@ each width of a group is one more program to compile.
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax.extend.core import Jaxpr
 from jaxtyping import Int
 
-from jaxtag._ops.lowering import lowerings, lowerings_enabled
+from jaxtag import devices
+from jaxtag._ops.lowering import lowerings, uses_cpu_kernels
 from jaxtag.inputs.slots import has_slots, sizes, with_slots
 from jaxtag.training.network import Network
 
 WIDTHS = (16, 24, 32, 40, 48, 56, 64, 80, 96, 128, 160, 192, 256, 384, 512, 768, 1024)
-MOST_WIDTHS, TRIAL_BATCHES = 6, 200
+TRIAL_BATCHES, MARKED_WIDTH = 200, 37
 COST_POWER = 1.5  # work grows with the width: linearly for particles, and as the square for pairs
-COST_OF_COMPILING = 6000 * 32**COST_POWER  # about that of so many jets of 32 slots
-PAIRS_AT_ONCE = 2**22  # which bounds a group's memory
-MARKED_WIDTH, VALUES_WORTH_GROUPING = 37, 300  # per slot
+
+
+class _Costs(NamedTuple):
+    """What groups cost on a kind of device."""
+
+    jets_per_group: int
+    pairs_per_group: int
+    """It bounds the memory."""
+    most_widths: int
+    compiling: int
+    """Compiling one more width is worth as much time as so many jets of 32 slots."""
+    least_work: int
+    """With fewer values than this for each slot, a network's batch is quicker to train on whole."""
+
+
+# A CPU's groups stay in its cache. On an accelerator each group costs hundreds of launches, so they are few and large.
+CPU, ACCELERATOR = _Costs(8, 2**22, 6, 6000, 300), _Costs(256, 2**23, 3, 100_000, 4000)
+
+
+def _costs() -> _Costs:
+    return CPU if devices.platform() == "cpu" else ACCELERATOR
 
 
 def jets_per_group(width: int) -> int:
-    """On a CPU, few enough that their values stay in the cache."""
-    return max(min(8 if jax.default_backend() == "cpu" else 128, PAIRS_AT_ONCE // width**2), 1)
+    costs = _costs()
+    return max(min(costs.jets_per_group, costs.pairs_per_group // width**2), 1)
 
 
 def group_widths(
@@ -41,8 +60,8 @@ def group_widths(
         return ()
     leaves, structure = jax.tree.flatten(encoded)
     like = tuple(jax.ShapeDtypeStruct((1, *x.shape[1:]), x.dtype) for x in leaves)
-    uses_kernels = lowerings_enabled() and jax.default_backend() == "cpu"
-    if not _works_on_padding(network, structure, like, uses_kernels):
+    least_work = (_costs() if batch_size else CPU).least_work
+    if _work_on_padding(network, structure, like, uses_cpu_kernels()) <= least_work:
         return ()
     counts, slots = np.asarray(sizes(encoded)), encoded.pt.shape[1]
     if batch_size:  # each group needs the slots of its largest jet
@@ -54,13 +73,13 @@ def group_widths(
 
 def _cheapest_widths(counts: Int[np.ndarray, " jets"], slots: int, jets_to_do: float) -> list[int]:
     """Drop the width that saves least, until each pays for its compilation. The widest stays."""
-    widths = [*(x for x in WIDTHS if x < slots), slots]
+    widths, costs = [*(x for x in WIDTHS if x < slots), slots], _costs()
     while len(widths) > 1:
         shares = np.bincount(np.searchsorted(widths, counts), minlength=len(widths)) / max(
             len(counts), 1
         )
         savings = jets_to_do * shares[:-1] * np.diff(np.array(widths) ** COST_POWER)
-        if len(widths) <= MOST_WIDTHS and savings.min() > COST_OF_COMPILING:
+        if len(widths) <= costs.most_widths and savings.min() > costs.compiling * 32**COST_POWER:
             break
         del widths[savings.argmin()]
     return widths
@@ -82,12 +101,13 @@ def _trace(network: Network, structure: Any, like: tuple[Any, ...], width: int) 
 
 
 @lru_cache(maxsize=256)
-def _works_on_padding(
+def _work_on_padding(
     network: Network, structure: Any, like: tuple[Any, ...], kernels: bool
-) -> bool:
+) -> float:
+    """How many values the network computes for an empty slot."""
     with lowerings(kernels):
         jaxpr = _trace.__wrapped__(network, structure, like, MARKED_WIDTH)
-    return jaxpr is not None and sum(_padded_sizes(jaxpr)) > VALUES_WORTH_GROUPING * MARKED_WIDTH
+    return 0 if jaxpr is None else sum(_padded_sizes(jaxpr)) / MARKED_WIDTH
 
 
 def _padded_sizes(jaxpr: Jaxpr) -> Iterator[int]:

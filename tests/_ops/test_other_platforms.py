@@ -6,13 +6,14 @@ from functools import partial
 import jax
 import jax.export
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 from jaxtag import Jets, Tagger, clustering, images, substructure
 from jaxtag.inputs.features import QUARK_GLUON, SOFTDROP
 from jaxtag.substructure.table import FEATURES
 from jaxtag.taggers import MODELS, default_recipe, default_tagger
-from jaxtag.training.epoch import initial_state, train_in_one_program
+from jaxtag.training.epoch import Place, Run, initial_state, take_steps
 from jaxtag.training.learner import Examples, Learner
 from jaxtag.training.network import Network
 from jaxtag.training.sharding import all_devices
@@ -74,7 +75,6 @@ def test_kernels_lower_with_their_products_at_the_highest_precision(name, platfo
     "model", [name for name in MODELS if name not in ("bdt", "large_transformer")]
 )
 def test_training_lowers_without_the_cpu_kernels(model, platform, pf, monkeypatch):
-    monkeypatch.setattr("jaxtag.training.epoch.side_by_side", lambda: True)
     tagger = default_tagger(model, pf.jets)
     examples = Examples(tagger.inputs.encode(pf.jets[:100]), pf.labels[:100])
     widths = (24, examples.inputs.pt.shape[1]) if model == "transformer" else ()
@@ -82,24 +82,18 @@ def test_training_lowers_without_the_cpu_kernels(model, platform, pf, monkeypatc
         Network(tagger.model, tagger.inputs), default_recipe(model, 100), 100, all_devices(), widths
     )
 
-    def epoch(examples):
-        keys = jax.random.split(jax.random.key(0), 2)
-        state = initial_state.__wrapped__(learner, keys, examples.inputs)
-        return train_in_one_program(learner, state, keys, examples)
+    keys = jax.random.split(jax.random.key(0), 2)
+    monkeypatch.setattr("jaxtag.devices.platform", lambda: platform.replace("cuda", "gpu"))
+    state = jax.eval_shape(partial(initial_state.__wrapped__, learner), keys, examples.inputs)
+    rows = np.arange(100).reshape(2, 2, 25)
+    run = Run(rows, rows > 0, jax.tree.map(lambda x: x[rows], examples))
+    arrays, form = jax.tree.flatten((state, run, Place(*np.int32([0, 2, 9]))))
 
-    state = jax.eval_shape(epoch, examples)[0]
+    def steps(arrays):
+        state, run, place = jax.tree.unflatten(form, arrays)
+        return take_steps(learner, state, jax.random.split(jax.random.key(0), 2), run, place)
 
-    def step(leaves, examples):
-        keys = jax.random.split(jax.random.key(0), 2)
-        return train_in_one_program(
-            learner,
-            jax.tree.unflatten(jax.tree.structure(state), leaves),
-            keys,
-            jax.tree.unflatten(form, examples),
-        )
-
-    arrays, form = jax.tree.flatten(examples)
-    program = lowered(step, platform, jax.tree.leaves(state), arrays)
+    program = lowered(steps, platform, arrays)
     assert_float32_products(program)
     assert platform != "tpu" or "stablehlo.scatter" not in program
 

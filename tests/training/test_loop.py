@@ -3,11 +3,13 @@ from dataclasses import replace
 import flax.linen as nn
 import jax
 import numpy as np
+import optax
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from jaxtag import JaxtagError
 from jaxtag.training import PAPER_RECIPE, Recipe, discard_finished
+from jaxtag.training.epoch import take_steps
 from jaxtag.training.learner import Examples
 from jaxtag.training.loop import fit as fit_seeds
 from jaxtag.training.network import Network
@@ -165,3 +167,19 @@ def test_a_callback_gets_each_epochs_numbers_and_patience_stops_early(examples):
     scores = probabilities(predict(LINEAR, result.weights, examples.inputs))
     assert seen[0].validation_auc == pytest.approx(roc_auc_score(misleading.labels, scores))
     assert seen[0].learning_rate == pytest.approx(recipe.learning_rate)
+
+
+def test_other_numbers_of_jets_and_epochs_share_the_training_program(rng):
+    programs = []
+    for jets, epochs in (200, 1), (333, 2):
+        examples = Examples(rng.random((jets, 3), np.float32), np.arange(jets) % 2)
+        fit(Network(Linear()), Recipe(epochs=epochs, batch_size=8), examples, examples)
+        programs.append(take_steps._cache_size())
+    assert programs[0] == programs[1]
+
+
+@pytest.mark.parametrize("steps", [7, 60, 1001])
+def test_the_cosine_schedule_is_optaxs(steps):
+    expected = optax.warmup_cosine_decay_schedule(0.0, 0.05, steps // 20, steps)
+    numbers = np.arange(steps + 2)
+    np.testing.assert_allclose(Recipe(epochs=1).rates(steps)(numbers), expected(numbers), atol=1e-8)

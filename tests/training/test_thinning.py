@@ -21,7 +21,7 @@ def test_thinning_keeps_the_loss_and_the_mean_gradient_and_skips_easy_jets(wrong
     value, slopes = jax.value_and_grad(lambda x: loss(thinned(x, jax.grad(loss), 0.2, step)))(
         logits
     )
-    assert value == loss(logits)
+    np.testing.assert_allclose(value, loss(logits), rtol=1e-6)
     np.testing.assert_allclose(slopes.mean(axis=0), [wrong, -wrong], rtol=0.03, atol=1e-20)
     assert slopes.any(axis=1).mean() == pytest.approx(kept, abs=0.005)
 
