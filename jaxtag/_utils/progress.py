@@ -12,9 +12,21 @@ Report = Callable[[int, int, str], None]
 
 SECONDS_BETWEEN_LOG_LINES = 30
 
+_OPEN_BARS: list[Progress] = []
+
 
 def silent(done: int, total: int, note: str) -> None:
     """The `Report` that shows nothing."""
+
+
+def _is_watched(console: Console) -> bool:
+    return console.is_terminal or console.is_jupyter
+
+
+def tell_watcher(text: str) -> None:
+    """Explain a wait on a terminal or in a notebook. Logs and pipes get nothing."""
+    if _is_watched(console := Console(stderr=True)):
+        console.out(text, highlight=False)
 
 
 @contextmanager
@@ -43,9 +55,15 @@ def progress_bar(title: str) -> Iterator[Report]:
             nonlocal last_line
             status = f"{done:,}/{total:,} {note}"
             bar.update(task, completed=done, total=total, description=status, visible=True)
-            live = console.is_terminal or console.is_jupyter
-            if not live and monotonic() - last_line > SECONDS_BETWEEN_LOG_LINES:
+            if not _is_watched(console) and monotonic() - last_line > SECONDS_BETWEEN_LOG_LINES:
                 print(f"{title}: {status}", flush=True)
                 last_line = monotonic()
 
-        yield report
+        _OPEN_BARS.append(bar)
+        try:
+            yield report
+        finally:
+            _OPEN_BARS.remove(bar)
+            # A bar that has not yet appeared was waiting for this work, which is not on its clock.
+            for waiting in (x for x in _OPEN_BARS if not x.tasks[0].visible):
+                waiting.reset(waiting.task_ids[0])

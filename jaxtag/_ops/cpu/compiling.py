@@ -3,13 +3,14 @@
 import hashlib
 import shutil
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numba
 import platformdirs
 
+from jaxtag._utils.progress import tell_watcher
 from jaxtag._utils.writing import is_writable
 
 OPERATIONS = Path(__file__).parents[1]
@@ -51,6 +52,19 @@ borrowing = partial(compiled, _nrt=False)
 inlined = partial(borrowing, forceinline=True)
 
 
+@cache
+def _announce() -> None:
+    when = "once after installing" if CACHE else "in every process, since no cache can be written"
+    tell_watcher(f"Compiling jaxtag's CPU kernels. This takes up to a minute, {when}.")
+
+
 def c_function(signature: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Decorates a function that C can call."""
-    return partial(_compile, partial(numba.cfunc, signature))
+    """Decorates a function that C can call. It is compiled at once, with all that it calls."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        module = function.__module__.rpartition(".")[2]
+        if not CACHE or not any(CACHE.glob(f"*/{module}.{function.__name__}-*.nbi")):
+            _announce()
+        return _compile(partial(numba.cfunc, signature), function)
+
+    return decorate
