@@ -1,4 +1,4 @@
-"""How does the subjet network's loss fall with its size, and with more jets? Train a grid, and fit power laws.
+"""How does the subjet network's loss fall with its size, and with more jets? Train a grid, and fit its slope.
 
 It trains on the broad samples of ``pretrained:top``, and measures on the validation jets of our copy of the top set.
 """
@@ -8,8 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
-from scipy.optimize import curve_fit
+from scipy.stats import linregress
 
 import jaxtag
 from experiments.pretrained.recipes import BROAD_TOP, PRETRAININGS, Classes
@@ -18,7 +17,6 @@ from jaxtag.simulation.samples import Split
 from validation.simulated import labelled_jets
 
 SIZES = ((24, 1), (48, 1), (64, 2))  # the width, and the number of blocks
-UNIT = 100_000  # of parameters, and of jets
 
 
 class Run(NamedTuple):
@@ -29,21 +27,14 @@ class Run(NamedTuple):
     loss: float
 
 
-def power_laws(
-    sizes: Float[np.ndarray, "2 runs"], floor: float, a: float, alpha: float, b: float, beta: float
-) -> Float[np.ndarray, " runs"]:
-    parameters, jets = sizes / UNIT
-    return floor + a * parameters**-alpha + b * jets**-beta
-
-
-def report_fit(runs: list[Run]) -> None:
-    sizes, losses = np.array([[x.parameters, x.jets] for x in runs]).T, [x.loss for x in runs]
-    start = (min(losses), 0.002, 0.5, 0.01, 0.5)
-    best, covariance = curve_fit(power_laws, sizes, losses, start, bounds=(0, 3))
-    print(f"loss = floor + a (parameters / {UNIT:,})^-alpha + b (jets / {UNIT:,})^-beta, with")
-    names = ("floor", "a", "alpha", "b", "beta")
-    for name, value, variance in zip(names, best, covariance.diagonal(), strict=True):
-        print(f"  {name} = {value:.4f} ± {variance**0.5:.4f}")
+def report_slopes(runs: list[Run]) -> None:
+    """So few trainings cannot fix a power law's floor and exponent, but they do fix the slope."""
+    for size in SIZES:
+        jets, losses = np.array([(x.jets, x.loss) for x in runs if x.size == size]).T
+        line = linregress(np.log2(jets) / 2, losses)
+        print(
+            f"{size}: the loss changes by {line.slope:.4f} ± {line.stderr:.4f} for each factor of four in jets"
+        )
 
 
 def main() -> None:
@@ -57,8 +48,9 @@ def main() -> None:
     jaxtag.devices.cache_compilations()
 
     def jets(samples: Classes, count: int, split: Split) -> jaxtag.Labelled:
-        seeded = [replace(x, seed=options.seed) for x in samples]
-        return labelled_jets(options, seeded, count // 2, split)
+        return labelled_jets(
+            options, [replace(x, seed=options.seed) for x in samples], count // 2, split
+        )
 
     plan, runs = PRETRAININGS["top"], []
     validation = jets(*plan.validation, "validation")
@@ -79,7 +71,7 @@ def main() -> None:
     ]
     print_table([["Width, blocks", "Parameters", "Jets", "Seconds", "Validation loss"], *rows])
     if len(options.jets) >= 3:
-        report_fit(runs)
+        report_slopes(runs)
 
 
 if __name__ == "__main__":
