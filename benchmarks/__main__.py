@@ -1,10 +1,15 @@
 """Time jaxtag beside its peers, and print one table."""
 
+import math
 import os
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 
-from benchmarks.harness import Case, Timing, peak_operations, run_case
+import jax
+import loky
+
+from benchmarks.harness import Case, Timing, peak_operations, run_case, run_together
 from jaxtag.scripting.running import Parser, print_table
 
 SUITES = (
@@ -17,6 +22,8 @@ SUITES = (
     "reading",
     "simulation",
 )
+ACCELERATOR = "accelerator"
+BYTES_PER_PROCESS = 4e9  # on the device
 HEADINGS = [
     "Work",
     "jaxtag",
@@ -34,7 +41,7 @@ def _row(case: Case, ours: Timing, peer: Timing | None, limit: float) -> list[st
         return f"{float(f'{timing.rate:.3g}'):,.0f} {case.unit}/s"
 
     both = [ours, peer] if peer else [ours]
-    comparison = ["not installed", "", ""]
+    comparison = ["not installed" if case.peers else "", "", ""]
     if peer:
         ratio = ours.rate / peer.rate
         spread = (
@@ -52,30 +59,50 @@ def _row(case: Case, ours: Timing, peer: Timing | None, limit: float) -> list[st
     ]
 
 
-def main() -> None:
+def _processes() -> int:
+    """How many can compile for the accelerator at once. A TPU serves only one process."""
+    device = jax.devices()[0]
+    if device.platform != "gpu":
+        return 1
+    return max(
+        min(loky.cpu_count(), int(device.memory_stats()["bytes_limit"] / BYTES_PER_PROCESS)), 1
+    )
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
     parser = Parser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "suites", nargs="*", metavar="SUITE", help=f"from {', '.join(SUITES)}; default: all"
+        "suites",
+        nargs="*",
+        metavar="SUITE",
+        help=f"from {', '.join(SUITES)}, which are the default; or {ACCELERATOR}, for a GPU or a TPU",
     )
     parser.add_argument(
         "--only", default="", metavar="TEXT", help="run only the rows whose name has this text"
     )
-    options = parser.parse_args()
-    if unknown := set(options.suites) - set(SUITES):
+    options = parser.parse_args(arguments)
+    if unknown := set(options.suites) - {*SUITES, ACCELERATOR}:
         parser.error(f"unknown suite {', '.join(unknown)}")
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch shares the GPU
 
-    rows, limit = [HEADINGS], peak_operations()
-    for suite in options.suites or SUITES:
-        for case in import_module(f"benchmarks.{suite}").cases():
-            if options.only in case.name:
-                rows.append(_row(case, *run_case(case), limit))
-                print(*rows[-1], sep=" | ", file=sys.stderr)
-    from jaxtag.devices import describe_device
+    from jaxtag import devices
 
+    suites = options.suites or SUITES
+    if ACCELERATOR in suites and devices.platform() == "cpu":
+        parser.error("JAX finds no GPU or TPU")
+    rows, limit = [HEADINGS], peak_operations() if set(suites) - {ACCELERATOR} else math.nan
+    for suite in suites:
+        cases = [x for x in import_module(f"benchmarks.{suite}").cases() if options.only in x.name]
+        timings = (
+            run_together(cases, _processes()) if suite == ACCELERATOR else map(run_case, cases)
+        )
+        for case, found in zip(cases, timings, strict=True):
+            rows.append(_row(case, *found, limit))
+            print(*rows[-1], sep=" | ", file=sys.stderr)
     print(
-        f"On {describe_device()}, whose limit is {limit / 1e9:.0f} GFLOP/s. "
-        "First call, with compilation, and peak memory are ours / the peer's."
+        f"On {devices.describe_device()}"
+        + ("." if math.isnan(limit) else f", whose limit is {limit / 1e9:.0f} GFLOP/s."),
+        "First call, with compilation, and peak memory are ours / the peer's.",
     )
     print_table(rows)
 

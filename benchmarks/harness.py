@@ -3,10 +3,15 @@
 import resource
 import statistics
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
+from itertools import chain
+from multiprocessing import get_context
+from queue import SimpleQueue
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -14,8 +19,8 @@ import loky
 import numpy as np
 
 Work = Callable[[], Any]
-CHECKED_ROWS, PRODUCT_SIZE = 2000, 3072
-SECONDS, MOST_SECONDS, FEWEST_REPEATS = 1.5, 4.0, 3
+CHECKED_ROWS, PRODUCT_SIZE, CONTENDERS_OF_A_CASE = 2000, 3072, 3
+SECONDS, BRIEF_SECONDS, MOST_SECONDS, FEWEST_REPEATS = 1.5, 0.4, 4.0, 3
 
 
 class Contender(NamedTuple):
@@ -79,19 +84,68 @@ def _elsewhere(contender: Contender, work: Callable[..., Any], *arguments: Any) 
         return process.submit(work, *arguments).result()
 
 
-def run_case(case: Case) -> tuple[Timing, Timing | None]:
-    """Our timing, and that of the fastest installed peer."""
-    if case.before and find_spec(case.before.needs):
-        _elsewhere(case.before, case.before.prepare)
-    ours, *peers = (
-        _elsewhere(contender, _time, contender, contender.items or case.items)
-        for contender in (case.ours, *case.peers)
-        if find_spec(contender.needs)
-    )
+def _installed(case: Case) -> list[Contender]:
+    return [x for x in (case.ours, *case.peers) if find_spec(x.needs)]
+
+
+def _judged(case: Case, ours: Timing, *peers: Timing) -> tuple[Timing, Timing | None]:
     for peer in peers:
         if case.agree and not case.agree(ours.result, peer.result):
             raise AssertionError(f"{case.name}: the results of jaxtag and {peer.name} differ")
     return ours, max(peers, key=lambda peer: peer.rate, default=None)
+
+
+def run_case(case: Case) -> tuple[Timing, Timing | None]:
+    """Our timing, and that of the fastest installed peer."""
+    if case.before and find_spec(case.before.needs):
+        _elsewhere(case.before, case.before.prepare)
+    return _judged(
+        case, *(_elsewhere(x, _time, x, x.items or case.items) for x in _installed(case))
+    )
+
+
+def run_together(cases: Sequence[Case], processes: int) -> Iterator[tuple[Timing, Timing | None]]:
+    """`run_case` for each, where compiling takes far longer than the work, as on a GPU.
+
+    So many processes compile side by side. When all are ready, each is timed while the others wait.
+    """
+    size = processes // CONTENDERS_OF_A_CASE + 1
+    # Each wave's processes end, which frees the device's memory.
+    for start in range(0, len(cases), size):
+        yield from _run_wave(cases[start : start + size], processes)
+
+
+def _run_wave(cases: Sequence[Case], processes: int) -> Iterator[tuple[Timing, Timing | None]]:
+    with ExitStack() as stack:
+        idle = SimpleQueue[Executor]()
+        for _ in range(processes):
+            # Not loky's, which replace a process whose memory has grown. A TPU serves only this process.
+            own = (
+                ProcessPoolExecutor(1, get_context("spawn"))
+                if processes > 1
+                else ThreadPoolExecutor(1)
+            )
+            idle.put(stack.enter_context(own))
+
+        def in_idle_process(work: Callable[[], Any]) -> tuple[Executor, Any]:
+            process = idle.get()
+            try:
+                return process, process.submit(work).result()
+            finally:
+                idle.put(process)
+
+        start = stack.enter_context(ThreadPoolExecutor(processes)).submit
+        warm = [
+            [start(in_idle_process, partial(_keep, x)) for x in _installed(case)] for case in cases
+        ]
+        checks = [start(in_idle_process, case.before.prepare) for case in cases if case.before]
+        for future in chain(checks, *warm):
+            future.result()
+        for case, futures in zip(cases, warm, strict=True):
+            places = (future.result() for future in futures)
+            yield _judged(
+                case, *(x.submit(_time_kept, key, case.items).result() for x, key in places)
+            )
 
 
 def peak_operations() -> float:
@@ -112,17 +166,44 @@ def _jax_product() -> Work:
     return lambda: (matrix @ matrix).block_until_ready()
 
 
-def _time(contender: Contender, items: int) -> Timing:
-    work, repeat = contender.prepare(), contender.repeat
+class _Warm(NamedTuple):
+    contender: Contender
+    work: Work
+    first_call: float
+    result: Any
+
+
+_KEPT: dict[int, _Warm] = {}
+
+
+def _warm_up(contender: Contender) -> _Warm:
+    work = contender.prepare()
     started = perf_counter()
     result = work()
-    first_call = perf_counter() - started
-    result = np.array(result[:CHECKED_ROWS])
+    return _Warm(contender, work, perf_counter() - started, np.array(result[:CHECKED_ROWS]))
+
+
+def _keep(contender: Contender) -> int:
+    warm = _warm_up(contender)
+    _KEPT[id(warm)] = warm
+    return id(warm)
+
+
+def _time_kept(key: int, items: int) -> Timing:
+    return _repeat(_KEPT.pop(key), items, BRIEF_SECONDS)
+
+
+def _time(contender: Contender, items: int) -> Timing:
+    return _repeat(_warm_up(contender), items, SECONDS)
+
+
+def _repeat(warm: _Warm, items: int, seconds: float) -> Timing:
+    (contender, work, first_call, result), repeat = warm, warm.contender.repeat
     items = int(result[-1]) if contender.counts_items else items
     times = [] if repeat else [first_call]
     while (
         repeat
-        and (len(times) < FEWEST_REPEATS or sum(times) < SECONDS)
+        and (len(times) < FEWEST_REPEATS or sum(times) < seconds)
         and sum(times) < MOST_SECONDS
     ):
         started = perf_counter()

@@ -43,6 +43,8 @@ class Job(NamedTuple):
     lowerings: bool = True
     through_fit: bool = False
     """Whether training is timed as epochs of `Tagger.fit`, with their validation."""
+    precision: str = "float32"
+    """Of training, on both sides."""
 
     def data(self, *, distinct: bool = False) -> jaxtag.Labelled:
         usual = flow_jets if self.tagger.inputs.needs_types else fat_jets
@@ -59,6 +61,7 @@ class Job(NamedTuple):
             weight_decay=0,
             max_gradient_norm=None,
             schedule="constant",
+            precision=self.precision,
         )
 
     def start(self) -> tuple[Learner, Examples, State]:
@@ -78,7 +81,7 @@ class Job(NamedTuple):
         return np.array(jax.random.permutation(jax.random.key(1), self.jets))
 
 
-def _our_training(job: Job) -> Work:
+def our_training(job: Job) -> Work:
     learner, examples, state = job.start()
     with jaxtag.lowerings(job.lowerings):
         learner = learner._replace(widths=widths_for(learner, state, examples.inputs))
@@ -93,7 +96,7 @@ def _our_training(job: Job) -> Work:
     return epoch
 
 
-def _our_fit(job: Job) -> Work:
+def our_fit(job: Job) -> Work:
     """Each call lets `Tagger.fit` do one more epoch."""
     data = job._replace(jets=job.jets + VALIDATION_JETS).data(distinct=True)
     splits = map(data.select, np.split(np.arange(len(data.jets)), [job.jets]))
@@ -120,8 +123,10 @@ def _our_fit(job: Job) -> Work:
     return epoch
 
 
-def _our_scoring(job: Job) -> Work:
+def our_scoring(job: Job) -> Work:
     weights, encoded = job.first_weights(), job.start()[1].inputs
+    if jaxtag.devices.platform() != "cpu":  # as PyTorch's are
+        weights, encoded = jax.device_put((weights, encoded))
 
     def score() -> Any:
         with jaxtag.lowerings(job.lowerings):
@@ -130,10 +135,11 @@ def _our_scoring(job: Job) -> Work:
     return score
 
 
-def _torch(work: str, job: Job, **settings: Any) -> Work:
+def in_torch(work: str, job: Job, **settings: Any) -> Work:
     from benchmarks.torch_twin import Twin
 
     jets, labels = job.data()
+    settings |= {"precision": job.precision} if work == "training" else {}
     twin = Twin(job.tagger.model, job.first_weights(), job.tagger.inputs(jets), **settings)
     return (
         twin.training(labels, job.order(), job.recipe())
@@ -193,21 +199,23 @@ def _products(jaxpr: Any) -> float:
     return total
 
 
-@cache
-def _operations(job: Job) -> float:
-    """Of one jet's forward pass, done directly and without padding."""
-    jets, (inputs, model) = (
-        job._replace(jets=600).data().jets,
-        (job.tagger.inputs, job.tagger.model),
-    )
-    x = inputs(jets[:1])
+def operations_by_slots(tagger: jaxtag.Tagger, jets: jaxtag.Jets) -> np.poly1d:
+    """Of one jet's forward pass, done directly, as a function of its number of slots."""
+    model, x = tagger.model, tagger.inputs(jets[:1])
     weights = jax.eval_shape(model.init, jax.random.key(0), x)
     with jaxtag.lowerings(False):
-        if not isinstance(inputs, SetInputs | SequenceInputs):
-            return _products(jax.make_jaxpr(model.apply)(weights, x))
+        if not isinstance(tagger.inputs, SetInputs | SequenceInputs):
+            return np.poly1d([_products(jax.make_jaxpr(model.apply)(weights, x))])
         slots = (10, 20, 30)  # three points fix the parabola
         counts = [_products(jax.make_jaxpr(model.apply)(weights, x[:, :n])) for n in slots]
-    return np.polyval(np.polyfit(slots, counts, 2), np.count_nonzero(jets.pt, axis=1)).mean()
+    return np.poly1d(np.polyfit(slots, counts, 2))
+
+
+@cache
+def _operations(job: Job) -> float:
+    """Of an average jet, without padding."""
+    jets = job._replace(jets=600).data().jets
+    return operations_by_slots(job.tagger, jets)(np.count_nonzero(jets.pt, axis=1)).mean()
 
 
 def torch_peers(work: str, jobs: list[Job], *, compiled: bool = True) -> list[Contender]:
@@ -218,7 +226,7 @@ def torch_peers(work: str, jobs: list[Job], *, compiled: bool = True) -> list[Co
     elif compiled:
         modes["torch.compile"] = {"compiled": True}
     return [
-        Contender(mode, partial(_torch, work, job, **settings), "torch")
+        Contender(mode, partial(in_torch, work, job, **settings), "torch")
         for job in jobs
         for mode, settings in modes.items()
     ]
@@ -237,7 +245,7 @@ def network_cases(
     # The mean loss of the first epoch checks the outputs and the optimiser, where the starting weights are shared.
     for size in batch_sizes:
         job = work._replace(jets=max(work.jets // size, 2) * size, batch_size=size)
-        ours = Contender("jaxtag", partial(_our_fit if job.through_fit else _our_training, job))
+        ours = Contender("jaxtag", partial(our_fit if job.through_fit else our_training, job))
         yield Case(
             f"{name} training, batch {size}",
             job.jets,
@@ -252,7 +260,7 @@ def network_cases(
     jobs = [work._replace(batch_size=size) for size in batch_sizes]
     ours = Contender(
         "jaxtag",
-        partial(_our_scoring, work._replace(jets=scored_jets or work.jets)),
+        partial(our_scoring, work._replace(jets=scored_jets or work.jets)),
         items=scored_jets,
     )
     yield Case(

@@ -70,10 +70,10 @@ def fcn(model: FCN, weights: Weights) -> list[nn.Module]:
 
 
 class _FinalState(nn.Module):
-    def __init__(self, weights: Weights, packed: bool) -> None:
+    def __init__(self, weights: Weights, packed: bool, static: bool) -> None:
         super().__init__()
         reset, update, recurrent, candidate = weights["bias"].chunk(4)
-        self.packed = packed
+        self.packed, self.static = packed and not static, static
         self.gru = _loaded(
             nn.GRU(len(weights["kernel"]), len(reset), batch_first=True),
             weight_ih_l0=weights["kernel"].T,
@@ -93,11 +93,12 @@ class _FinalState(nn.Module):
                     x, lengths.cpu(), batch_first=True, enforce_sorted=False
                 )
             )[1][0]
-        return self.gru(x[:, : lengths.max()])[0][torch.arange(len(x)), lengths - 1]
+        states = self.gru(x if self.static else x[:, : lengths.max()])[0]
+        return states.take_along_dim(lengths[:, None, None] - 1, 1)[:, 0]
 
 
-def gru(weights: Weights, packed: bool) -> list[nn.Module]:
-    layers: list[nn.Module] = [_FinalState(weights["gru"], packed)]
+def gru(weights: Weights, packed: bool, static: bool) -> list[nn.Module]:
+    layers: list[nn.Module] = [_FinalState(weights["gru"], packed, static)]
     for layer in range(2):
         layers += [
             norm(nn.BatchNorm1d, weights, f"norm_{layer}"),

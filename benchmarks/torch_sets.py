@@ -1,5 +1,6 @@
 """Networks on sets of particles in PyTorch, given jaxtag's weights. Constituents come before padding."""
 
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -7,14 +8,14 @@ from flax.traverse_util import flatten_dict
 from torch import nn
 from torch.nn import functional
 
-from benchmarks.torch_networks import Weights, dense, norm
+from benchmarks.torch_networks import DEVICE, Weights, dense, norm
 from jaxtag._ops.particles import FAR_BELOW, LEAST_DISTANCE_SQUARED
 from jaxtag.jets.kinematics import MINKOWSKI
 from jaxtag.layers import subjets
 from jaxtag.models.parts import SHARE, USUAL_PARTICLES
 from jaxtag.models.subjet_net import MOMENTUM
 
-GROUP = 32  # jets of similar size, trimmed to their largest
+GROUP = 32 if DEVICE == "cpu" else 1024  # jets of similar size, trimmed to their largest
 NORM_EPSILON, HEAD_SIZE = 1e-6, 16
 
 
@@ -119,11 +120,19 @@ class InGroups(_Twin):
     def __init__(self, model: Any, weights: Weights, compiled: bool) -> None:
         super().__init__(model, weights, compiled)
         self.call = torch.compile(self.of_group, dynamic=True) if compiled else self.of_group
+        self.shapes: list[tuple[int, int]] = []
+
+    def fix_shapes(self, lengths: Any, ends: list[int]) -> None:
+        """For a CUDA graph: the sorted jets are split at these ``ends``, with slots enough for all these batches."""
+        widest = lengths.sort(1)[0].amax(0)
+        self.shapes = [(b - a, int(widest[b - 1])) for a, b in pairwise([0, *ends])]
+        self.call = torch.compile(self.of_group, dynamic=False)
 
     def forward(self, x: Any) -> Any:
         lengths, order = (x[:, :, SHARE] > 0).sum(1).sort()
-        groups = zip(order.split(GROUP), lengths.split(GROUP), strict=True)
-        return torch.cat([self.call(x[rows, : int(own[-1])]) for rows, own in groups])[
+        shapes = self.shapes or [(len(own), int(own[-1])) for own in lengths.split(GROUP)]
+        groups = zip(order.split([jets for jets, _ in shapes]), shapes, strict=True)
+        return torch.cat([self.call(x[rows, :slots]) for rows, (_, slots) in groups])[
             order.argsort()
         ]
 
@@ -149,6 +158,16 @@ def _normalised(h: Any) -> Any:
 
 def _both_sums(h: Any, share: Any) -> Any:
     return (torch.stack([share.sign() / USUAL_PARTICLES, share], 1) @ h).flatten(1)
+
+
+class PaddedPFN(InGroups):
+    """The form with fixed shapes."""
+
+    def of_group(self, x: Any) -> Any:
+        h = x
+        for layer in range(len(self.model.particle_nodes)):
+            h = self.relu(h, f"particle_{layer}")
+        return _both_sums(h, x[:, :, SHARE])
 
 
 class _SteeredByPairs(InGroups):
@@ -180,24 +199,30 @@ class Transformer(_SteeredByPairs):
 
 
 class SubjetNet(_SteeredByPairs):
+    def __init__(self, model: Any, weights: Weights, compiled: bool) -> None:
+        super().__init__(model, weights, compiled)
+        self.falling, self.edges, self.metric, self.outputs = (
+            nn.Buffer(torch.tensor(x, dtype=torch.float32))
+            for x in (*subjets.cones(3, model.subjets), MINKOWSKI, subjets.OUTPUTS.T)
+        )
+
     def subjets(self, name: str, invariants: Any, values: Any, h: Any = None) -> Any:
         """``values`` are 0 in the padding: the momentum, its product with the jet's, the share and 1."""
         count, (jets, slots, _) = self.model.subjets, values.shape
         kernel, bias = (subjets.PACE * self.own[f"{name}/{x}"] for x in ("kernel", "bias"))
-        falling, edges = map(values.new_tensor, subjets.cones(len(kernel), count))
         # As (jets, subjets, particles, partners), so that all the sums are one product.
-        logits = ((kernel + falling).T @ invariants.flatten(1, 2).mT).view(
+        logits = ((kernel + self.falling).T @ invariants.flatten(1, 2).mT).view(
             jets, count, slots, slots
         )
-        offset = (bias + edges)[:, None, None]
+        offset = (bias + self.edges)[:, None, None]
         if h is not None:
             own, other = (self.linear(h, f"{name}/{x}").mT for x in ("own", "other"))
             logits, offset = logits + other[:, :, None], offset + own[..., None]
         sums = (logits + offset).sigmoid_().flatten(1, 2) @ values
-        squares = sums[..., :4].square() @ values.new_tensor(MINKOWSKI)
+        squares = sums[..., :4].square() @ self.metric
         of_jet = values[..., 4].sum(1, keepdim=True).expand_as(squares)
         terms = torch.stack([squares, sums[..., 4], of_jet, sums[..., 5], sums[..., 6]], 2)
-        found = (terms @ values.new_tensor(subjets.OUTPUTS.T)).view(jets, count, slots, -1)
+        found = (terms @ self.outputs).view(jets, count, slots, -1)
         return 3 * found.transpose(1, 2).flatten(2).tanh() - 1
 
     def gated(self, h: Any, name: str) -> Any:
@@ -207,7 +232,7 @@ class SubjetNet(_SteeredByPairs):
 
     def of_group(self, x: Any) -> Any:
         share, momenta, invariants = x[:, :, SHARE], x[:, :, MOMENTUM], _pair_features(x)
-        with_jet = momenta @ (momenta.sum(1) * x.new_tensor(MINKOWSKI))[:, :, None]
+        with_jet = momenta @ (momenta.sum(1) * self.metric)[:, :, None]
         values = torch.cat([momenta, with_jet, torch.stack([share, share.sign()], 2)], 2)
         pairs, messages = self.pairs_and_messages(invariants, share)
         scalars = x[:, :, : MOMENTUM.start], x[:, :, MOMENTUM.stop :]
@@ -269,10 +294,13 @@ TWINS = {
 }
 
 
-def set_network(model: Any, weights: Weights, compiled: bool) -> list[nn.Module]:
+def set_network(model: Any, weights: Weights, compiled: bool, static: bool) -> list[nn.Module]:
     hidden = sorted(name for name in weights if name.startswith(("dense_", "hidden")))
     others = {name: x for name, x in weights.items() if name not in (*hidden, "output")}
-    layers: list[nn.Module] = [TWINS[type(model).__name__](model, others, compiled)]
+    twin = TWINS[type(model).__name__]
+    layers: list[nn.Module] = [
+        (PaddedPFN if static and twin is PFN else twin)(model, others, compiled)
+    ]
     for name in hidden:
         layers += [dense(weights[name]), nn.ReLU(inplace=True)]
     return [*layers, dense(weights["output"])]
