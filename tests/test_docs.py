@@ -12,6 +12,7 @@ from jaxtag.cli import main
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["substructure.md", "taggers.md"])
 def test_the_examples_run_and_their_assertions_hold(page, monkeypatch):
     monkeypatch.chdir(ROOT)

@@ -65,6 +65,7 @@ def test_every_layout_gives_the_same_table(arrays, pf, data_folder, tmp_path, mo
         np.testing.assert_allclose(table[name], np.tile(values, 3), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_default_table_has_every_reference_quantity(python, data_folder, tmp_path):
     done = python(
         "jaxtag",

@@ -24,6 +24,7 @@ def jaxtag(command):
     assert main(shlex.split(command)) == 0
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs(data_folder):
     for flavour in ("quarks", "gluons"):
         shutil.copy(data_folder / f"delphes_{flavour}.root", f"{flavour}.root")

@@ -74,6 +74,7 @@ def test_towers_are_recognised_and_their_place_within_a_cell_does_not_matter(fat
     np.testing.assert_allclose(inputs(moved), inputs(jets), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_transformer_learns_from_mixtures(pf, rng):
     jets, flipped = pf.jets, np.where(rng.random(len(pf.labels)) < 0.1, 1 - pf.labels, pf.labels)
     order = rng.permutation(len(jets))

@@ -28,6 +28,7 @@ def crowded(small_pools, rng):
     return pileup.overlay(muons, EVENTS, pileup.pool_for(small_pools, "train"), MEAN, rng)
 
 
+@pytest.mark.slow
 def test_the_pool_is_cached_and_each_split_has_its_own(small_pools):
     train, test = (pileup.pool_for(small_pools, split) for split in ("train", "test"))
     assert not np.isin(train.momentum[0], test.momentum[0]).mean() > 0.01

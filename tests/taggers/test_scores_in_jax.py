@@ -11,7 +11,14 @@ from jaxtag import Jets, Tagger
 
 
 @pytest.mark.parametrize(
-    "name", ["convnet", "fcn", "gru", "efn", "transformer", "wide_convnet", "xgboost"]
+    "name",
+    [
+        *("convnet", "gru", "efn"),
+        *(
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in ("fcn", "transformer", "wide_convnet", "xgboost")
+        ),
+    ],
 )
 def test_jit_vmap_and_grad(name, data_folder, fat, pf):
     tagger = Tagger.load(data_folder / "v1" / f"{name}.tagger")

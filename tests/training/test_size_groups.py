@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import pytest
 
 from benchmarks.own_networks import PlainAttention
 from jaxtag.inputs import SetInputs
@@ -22,6 +23,7 @@ def test_only_networks_that_work_on_the_padding_are_grouped(pf):
     assert size_groups.group_widths(Network(Transformer(), SetInputs()), encoded, 1e6) == ()
 
 
+@pytest.mark.slow
 def test_groups_give_the_same_training_and_scores(pf, monkeypatch):
     encoded, keys = NETWORK.inputs.encode(pf.jets[:93]), jax.random.key(0)[None]
     learner = Learner(NETWORK, Recipe(batch_size=37, schedule="constant"), 93, all_devices())
