@@ -63,6 +63,18 @@ def test_a_changed_helper_is_compiled_again_and_an_unchanged_one_is_not(checkout
 
 
 @pytest.mark.slow
+def test_stored_kernels_load_without_numbas_compiler():
+    code = """
+import sys, jaxtag
+jets = jaxtag.Jets.from_pt_eta_phi([1, 2], [0, 0], [0, 0])
+print(jaxtag.clustering.inclusive_jets(jets, "kt", 0.4).pt[0], "numba.cpython.heapq" in sys.modules)
+"""
+    own = {name: x for name, x in os.environ.items() if name == "NUMBA_CACHE_DIR"}
+    run_in(ROOT, code, **own)  # which may have to compile
+    assert run_in(ROOT, code, **own) == ["3.0", "False"]
+
+
+@pytest.mark.slow
 def test_kernels_run_where_nothing_can_be_written(checkout):
     # Permissions do not bind root, so files stand where the folders would have to be made.
     for name in ("home", "jaxtag/_ops/__pycache__", "jaxtag/_ops/cpu/__pycache__"):

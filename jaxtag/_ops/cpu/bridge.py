@@ -12,6 +12,7 @@ import numba
 import numpy as np
 from numba import carray, int64
 
+from jaxtag._ops.cpu.closures import closure
 from jaxtag._ops.cpu.compiling import c_function, compiled
 from jaxtag._ops.cpu.intrinsics import call, fetch_add, pointer
 
@@ -130,10 +131,8 @@ class Kernel:
     def __init__(self, body: Callable[[Address, int, int], int]) -> None:
         self.name = f"jaxtag{body.__name__}"
         self.body = c_function(int64(int64, int64, int64))(body)
-        handle, constants = _handle.address, (self.body.address, _help.address)
-        # Addresses differ between processes, so this one line is all that is never cached.
-        self.handler = numba.cfunc(int64(int64))(lambda frame: call(handle, (frame, *constants)))
-        jax.ffi.register_ffi_target(self.name, jax.ffi.pycapsule(self.handler.ctypes), "cpu")
+        handler = closure(_handle.address, self.body.address, _help.address)
+        jax.ffi.register_ffi_target(self.name, jax.ffi.pycapsule(handler), "cpu")
 
     def __call__(
         self, results: Any, *operands: Any, tasks: int, vmap_method: str = "sequential"

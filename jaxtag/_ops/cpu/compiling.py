@@ -1,14 +1,19 @@
 """Numba's decorators, with a cache of machine code that is never stale and never required."""
 
+import copy
+import functools
 import hashlib
 import shutil
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numba
 import platformdirs
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
+from numba.core.runtime import rtsys
 
 from jaxtag._utils.progress import tell_watcher
 from jaxtag._utils.writing import is_writable
@@ -52,19 +57,42 @@ borrowing = partial(compiled, _nrt=False)
 inlined = partial(borrowing, forceinline=True)
 
 
-@cache
+@functools.cache
 def _announce() -> None:
     when = "once after installing" if CACHE else "in every process, since no cache can be written"
     tell_watcher(f"Compiling jaxtag's CPU kernels. This takes up to a minute, {when}.")
 
 
+class _QuickCache(FunctionCache):
+    """Numba loads its whole compiler and every installed extension, for a second, before it looks in a cache.
+
+    Stored machine code needs only Numba's allocator. Compiling still loads the rest.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        context = copy.copy(target_context)
+        context.refresh = partial(rtsys.initialize, target_context)
+        return super().load_overload(sig, context)
+
+
+class _CFunction(CFunc):
+    def enable_caching(self) -> None:
+        super().enable_caching()
+        self._cache = _QuickCache(self.__wrapped__)
+
+    def _compile_uncached(self) -> Any:
+        _announce()
+        return super()._compile_uncached()
+
+
 def c_function(signature: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Decorates a function that C can call. It is compiled at once, with all that it calls."""
+    """Like ``numba.cfunc``, it decorates a function that C can call, and compiles it at once."""
 
-    def decorate(function: Callable[..., Any]) -> Any:
-        module = function.__module__.rpartition(".")[2]
-        if not CACHE or not any(CACHE.glob(f"*/{module}.{function.__name__}-*.nbi")):
-            _announce()
-        return _compile(partial(numba.cfunc, signature), function)
+    def build(function: Callable[..., Any], cache: bool, **options: Any) -> CFunc:
+        built = _CFunction(function, (signature.args, signature.return_type), {}, options)
+        if cache:
+            built.enable_caching()
+        built.compile()
+        return built
 
-    return decorate
+    return partial(_compile, lambda **options: partial(build, **options))
