@@ -34,11 +34,22 @@ def final_state(
 ) -> State:
     jets, steps, features = x.shape
     order = jnp.argsort(-lengths)
-    x = jnp.pad(x[order], ((0, 0), (0, -steps % STRIDE), (0, 0)))
+    back = jnp.argsort(order)
+    x = jnp.pad(_permuted(x, order, back), ((0, 0), (0, -steps % STRIDE), (0, 0)))
     strides = x.swapaxes(0, 1).reshape(-1, STRIDE, jets, features)
-    return _sorted_final_state(jnp.take(lengths, order), strides, input_weights, weights)[
-        jnp.argsort(order)
-    ]
+    state = _sorted_final_state(jnp.take(lengths, order), strides, input_weights, weights)
+    return _permuted(state, back, order)
+
+
+@jax.custom_vjp
+def _permuted(x: Array, order: Int[Array, " jets"], back: Int[Array, " jets"]) -> Array:
+    """Its gradient is a gather too. JAX's own is a scatter, which is slow on a TPU."""
+    return x[order]
+
+
+_permuted.defvjp(
+    lambda x, order, back: (x[order], back), lambda back, slope: (slope[back], None, None)
+)
 
 
 def _stages(lengths: Lengths) -> list[_Stage]:
