@@ -88,7 +88,8 @@ def history_and_jets(
     operands = (jnp.where(valid, pt, 0), y, phi, mass, power, radius.clip(max=UNBOUNDED))
     history, jets = lower(portable_merge_history, _cpu, *jax.lax.stop_gradient(operands))
     jets = Momenta(*(jnp.where(valid, x, jnp.nan) for x in jets))
-    return history, with_gradient_of(jets, combine_by_label(particles, history.jet, pt.shape[0]))
+    summed = partial(combine_by_label, groups=pt.shape[0])
+    return history, with_gradient_of(summed, jets, particles, history.jet)
 
 
 def _cpu(*operands: Array) -> tuple[History, Momenta]:

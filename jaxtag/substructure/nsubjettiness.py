@@ -123,5 +123,5 @@ def _minimise(particles: Momenta, seeds: Momenta, beta: float) -> Momenta:
     stiffness = -jax.jacfwd(move)(place, *fixed).reshape(place.size, place.size)
     stiffness += ACCURACY * jnp.eye(place.size, dtype=place.dtype)  # for an axis free to slide
     response = jnp.linalg.solve(stiffness, move(place, particles, beta).ravel())
-    y, phi = with_gradient_of(place, response.reshape(place.shape))
+    y, phi = with_gradient_of(lambda x: x.reshape(2, -1), place, response)
     return seeds._replace(y=y, phi=phi)

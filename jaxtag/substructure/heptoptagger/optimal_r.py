@@ -100,6 +100,11 @@ def _heptoptagger(jet: Jets, *, radius: float, configuration: Configuration) -> 
     return tag_top(particles, cluster(particles, CA, radius), radius, configuration)
 
 
+def _found_again(search: _Search, chosen: Int[Array, " 3"], found: Array) -> tuple[Array, ...]:
+    candidate = search.candidate(chosen)
+    return candidate.pt * found, candidate.mass * found, candidate.f_rec * found
+
+
 def tag_top(
     particles: Momenta, tree: History, radius: float, configuration: Configuration
 ) -> TopCandidate:
@@ -118,10 +123,8 @@ def tag_top(
     drops = jnp.append(mass[1:] < MASS_KEPT * mass[0], True)
     optimal = jnp.where(mass[0] > 0, drops.argmax(), 0)
     pt, mass, f_rec, in_mass_plane = best[optimal, :4]
-    again, found = search.candidate(best[optimal, 4:].astype(jnp.int32)), pt > 0
-    pt, mass, f_rec = with_gradient_of(
-        (pt, mass, f_rec), (again.pt * found, again.mass * found, again.f_rec * found)
-    )
+    chosen, found = best[optimal, 4:].astype(jnp.int32), pt > 0
+    pt, mass, f_rec = with_gradient_of(_found_again, (pt, mass, f_rec), search, chosen, found)
 
     piece = cluster(particles.only(tree.jet == 0), CA, CALC_RADIUS).jet
     r_opt_calc = safe_divide(
