@@ -37,7 +37,7 @@ class _Costs(NamedTuple):
 
 
 # A CPU's groups stay in its cache. On an accelerator each group costs hundreds of launches, so they are few and large.
-CPU, ACCELERATOR = _Costs(8, 2**22, 6, 6000, 300), _Costs(256, 2**23, 3, 100_000, 4000)
+CPU, ACCELERATOR = _Costs(8, 2**22, 6, 6000, 300), _Costs(256, 2**23, 5, 100_000, 4000)
 
 
 def _costs() -> _Costs:
