@@ -7,6 +7,7 @@ import jax
 import loky
 import platformdirs
 
+from jaxtag._utils import switches
 from jaxtag._utils.writing import is_writable
 
 NVIDIA_DRIVER = Path("/dev/nvidiactl")
@@ -39,6 +40,10 @@ def cache_compilations() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None and is_writable(folder):
         jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    chosen = jax.config.values["jax_compilation_cache_dir"]
+    # JAX's may also be in the cloud.
+    if chosen and "://" not in chosen and is_writable(traced := Path(chosen, "jaxtag-traced")):
+        switches.program_folder = traced
 
 
 def prepare_command() -> None:

@@ -23,7 +23,15 @@ def private_caches(tmp_path_factory):
     """Keep the tests, and the commands that they start, out of the user's caches."""
     os.environ["JAXTAG_DATA"] = str(tmp_path_factory.mktemp("jets"))
     os.environ["JAX_COMPILATION_CACHE_DIR"] = str(tmp_path_factory.mktemp("xla"))
+    if not jax.config.jax_compilation_cache_dir:
+        jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
     os.environ["PYTHONPATH"] = str(DATA.parents[1])
+
+
+@pytest.fixture(autouse=True)
+def no_saved_programs(monkeypatch):
+    """A command turns them on for its whole process, where the next test may patch the code that they came from."""
+    monkeypatch.setattr("jaxtag._utils.switches.program_folder", None)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """Choosing between an operation's portable form and its CPU kernel."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -9,11 +8,9 @@ import jax
 import jax.numpy as jnp
 
 from jaxtag import devices
+from jaxtag._utils.switches import LOWERINGS
 
 Result = TypeVar("Result")
-
-# JAX keys its caches by this, so that a function traced with one setting is never reused with the other.
-_ENABLED = jax.make_user_context(os.environ.get("JAXTAG_LOWERINGS") != "0")
 
 
 @contextmanager
@@ -34,12 +31,12 @@ def lowerings(enabled: bool) -> Iterator[None]:
         >>> with jaxtag.lowerings(False):
         ...     scores, slopes = jax.jvp(tagger.score, (jets,), (direction,))
     """
-    with _ENABLED(enabled):
+    with LOWERINGS(enabled):
         yield
 
 
 def lowerings_enabled() -> bool:
-    return bool(_ENABLED.value)
+    return bool(LOWERINGS.value)
 
 
 def uses_cpu_kernels() -> bool:

@@ -16,6 +16,7 @@ from jaxtag import devices
 from jaxtag._utils.errors import JaxtagError
 from jaxtag.jets.container import Jets, is_traced
 from jaxtag.jets.conversions import MAX_CONSTITUENTS, require_few_enough
+from jaxtag.jets.saved_programs import call_saved
 
 WIDTHS = (32, 48, 64, 96, 128, 192, 256, 512, 1024, 2048, MAX_CONSTITUENTS)
 # A chunk holds at most this many constituent slots, and this many pairs of them.
@@ -100,6 +101,11 @@ def _batched(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbers
     return jax.vmap(lambda jet: kernel(jet.zero_padded(), **dict(settings), **numbers))(jets)
 
 
+@partial(jax.jit, static_argnums=(0, 1))
+def _of_chunk(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbers: Numbers) -> Any:
+    return call_saved(_batched, (kernel, settings), jets, numbers)
+
+
 def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbers: Numbers) -> Any:
     jets = jax.tree.map(np.asarray, jets)
     chunks = list(_plan_chunks(_extents(jets)))
@@ -128,7 +134,7 @@ def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbe
 
     if len(chunks) == 1:  # threads would cost more than the work
         with jax.core.eval_context():  # also where the caller is being traced
-            parts = _batched(kernel, settings, gather(*chunks[0]), numbers)
+            parts = _of_chunk(kernel, settings, gather(*chunks[0]), numbers)
         results = jax.tree.map(allocate, parts, is_leaf=_is_per_slot)
         keep(chunks[0][0], parts)
         return results
@@ -140,7 +146,7 @@ def _in_chunks(kernel: Callable[..., Any], settings: Settings, jets: Jets, numbe
             example = jax.tree.map(
                 lambda x, shape=shape: jax.ShapeDtypeStruct(shape[: x.ndim], x.dtype), jets
             )
-            lowered = _batched.lower(kernel, settings, replace(example, **omitted), numbers)
+            lowered = _of_chunk.lower(kernel, settings, replace(example, **omitted), numbers)
             programs[shape] = threads.submit(lowered.compile)
         results = jax.tree.map(allocate, lowered.out_info, is_leaf=_is_per_slot)
         list(threads.map(run, *zip(*chunks, strict=True)))
