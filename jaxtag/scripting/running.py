@@ -1,6 +1,8 @@
 """What all commands share: one line and a non-zero exit for whatever stops them."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -40,6 +42,8 @@ def run_command(command: Callable[[], None]) -> int:
     interrupted = False
     # After Ctrl-C, a helper process frees the workers' locks. It need not say so.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
+    # Python would spend half a second at its exit on looking through JAX's objects for garbage.
+    atexit.register(gc.freeze)
 
     def interrupt(*_: object) -> NoReturn:
         nonlocal interrupted
