@@ -28,6 +28,16 @@ def private_caches(tmp_path_factory):
     os.environ["PYTHONPATH"] = str(DATA.parents[1])
 
 
+@pytest.fixture(scope="module", autouse=True)
+def quick_compilation(request):
+    """XLA spends a third of a test's time on optimising. The physics and the kernels are tested with that, as users run them."""
+    is_quick = request.path.parent.name not in ("_ops", "images", "jets", "substructure")
+    os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(is_quick)
+    if is_quick != jax.config.values["jax_disable_most_optimizations"]:
+        jax.config.update("jax_disable_most_optimizations", is_quick)
+        jax.clear_caches()
+
+
 @pytest.fixture(autouse=True)
 def no_saved_programs(monkeypatch):
     """A command turns them on for its whole process, where the next test may patch the code that they came from."""
