@@ -30,7 +30,7 @@ def private_caches(tmp_path_factory):
 
 @pytest.fixture(scope="module", autouse=True)
 def quick_compilation(request):
-    """XLA spends a third of a test's time on optimising. The physics and the kernels are tested with that, as users run them."""
+    """XLA spends a third of a test's time on optimising. Only the physics and the kernels are tested with that."""
     is_quick = request.path.parent.name not in ("_ops", "images", "jets", "substructure")
     os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(is_quick)
     if is_quick != jax.config.values["jax_disable_most_optimizations"]:
