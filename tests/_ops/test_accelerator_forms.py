@@ -27,6 +27,7 @@ def test_the_gru_in_stages_matches_the_plain_one_also_under_vmap(rng, monkeypatc
     assert_same(*(value_and_gradients(partial(jax.vmap(f), lengths), *arrays) for f in forms))
 
 
+@pytest.mark.slow
 def test_tracing_for_a_gpu_does_not_import_numba(data_folder):
     program = f"""
 import sys, jax, jaxtag

@@ -96,6 +96,7 @@ def test_bfloat16_trains_to_float32_weights(pf):
     assert pf.roc(tagger.score(pf.jets)).auc().value > 0.7
 
 
+@pytest.mark.slow
 def test_mixtures_report_their_difference_or_give_no_tagger(pf, capsys, refused):
     for name, flavour in ("a", 1), ("b", 0):
         np.savez(
@@ -154,6 +155,7 @@ def test_a_bdt_takes_its_options_and_spares_a_networks_checkpoint(pf, refused):
         assert f"{option.split()[0]} does not apply" in line
 
 
+@pytest.mark.slow
 def test_score_and_evaluate_refuse_unlike_jets_and_count_those_of_other_pt(
     data_folder, fat, pf, refused, capsys
 ):

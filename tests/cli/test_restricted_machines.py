@@ -51,6 +51,7 @@ def run_in(folder, code, **environment):
     return done.stdout.split()
 
 
+@pytest.mark.slow
 def test_a_changed_helper_is_compiled_again_and_an_unchanged_one_is_not(checkout):
     (checkout / "jaxtag/_ops/cpu/kernel.py").write_text(KERNEL)
     code = "from jaxtag._ops.cpu.kernel import kernel; print(kernel(), kernel.stats.cache_hits.total())"

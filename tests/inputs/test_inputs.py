@@ -118,6 +118,7 @@ def test_constituents_outside_an_image_are_counted():
     assert [ImageInputs(zoom=zoom).encode_and_count(jet)[1].sum() for zoom in (1.0, 2.0)] == [2, 3]
 
 
+@pytest.mark.slow
 def test_image_mass_is_that_of_the_pixel_centres(fat):
     jets = fat.jets[:40]
     step = np.pi / 36

@@ -199,6 +199,7 @@ def test_one_switch_turns_the_kernels_off_and_allows_forward_derivatives(rng):
 
 
 @pytest.mark.parametrize("model", [PFN((16,), (4,)), Graph()])
+@pytest.mark.slow
 def test_jets_without_a_gradient_change_no_other_jets_gradient(model, rng):
     x = particles(rng, 9, 7, 8)
     weights, counted = random_weights(model, x, rng), (np.arange(9) % 3 == 2)[:, None]

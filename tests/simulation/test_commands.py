@@ -35,6 +35,7 @@ def own(tmp_path):
     return sample
 
 
+@pytest.mark.slow
 def test_a_users_process_gives_the_same_jets_from_the_command_and_from_python(own, tmp_path):
     sample = own(Z_PRIME, match=Match(6, contained=True))
     options = "--detector cms --radius 0.8 --pt 700-1100 --match 6 --contained --jets 60"

@@ -36,6 +36,7 @@ def les_houches(weights):
     return "\n".join([*lines, "</LesHouchesEvents>", ""]).encode()
 
 
+@pytest.mark.slow
 def test_a_les_houches_files_weights_reach_its_jets(tmp_path):
     weights = np.arange(1.0, 61) * np.resize([1, 1, -1], 60)
     path = tmp_path / "my events.lhe.gz"
@@ -153,6 +154,7 @@ def test_the_seeds_follow_the_events_and_not_the_headers_comments(tmp_path):
     assert name(WHOLE) != name(WHOLE.replace(b"<init>", b"<slha>\nDECAY 25 1.0\n</slha>\n<init>"))
 
 
+@pytest.mark.slow
 def test_an_empty_split_costs_no_jets_and_the_same_events_are_pointed_out(tmp_path, capsys):
     (tmp_path / "two.lhe").write_bytes(les_houches([1, 1]))
     command = ["simulate", "--lhe", str(tmp_path / "two.lhe"), "--radius", "1", "--pt", "100-400"]

@@ -28,6 +28,7 @@ def test_pixel_correlations_are_pearsons(fat):
     assert not found[~images.any(axis=0)].any()
 
 
+@pytest.mark.slow
 def test_the_last_layers_output_gives_the_score(network, fat):
     last = list(studies.layer_outputs(network, fat.jets[:20]).values())[-1]
     logits = last @ network.weights["output"]["kernel"] + network.weights["output"]["bias"]

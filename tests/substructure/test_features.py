@@ -33,6 +33,7 @@ def test_particle_flow_jets_match_fastjet(pf, data_folder):
     assert_agree(features(pf.jets, list(expected), radius=0.4), expected)
 
 
+@pytest.mark.slow
 def test_features_ignore_order_padding_and_the_other_jets(fat, table, scramble):
     rows = np.arange(200)[::-1]
     expected = {name: values[rows] for name, values in table.items()}
@@ -65,6 +66,7 @@ def test_exact_ties_do_not_depend_on_order(scramble, rng):
     assert_agree(features(scramble(jets), NAMES, radius=1.5), features(jets, NAMES, radius=1.5))
 
 
+@pytest.mark.slow
 def test_the_smallest_jets():
     pt = [[0, 0, 0], [100, 0, 0], [300, 100, 0], [5, 5, 5], [100, 100, 100], [50, 50, 0]]
     phi = [[0, 0, 0], [1, 0, 0], [0.2, -0.2, 0], [2, 2, 2], [-0.5, 0, 0.6], [0, np.pi, 0]]

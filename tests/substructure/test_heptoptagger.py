@@ -102,6 +102,7 @@ def busy(fat):
 
 
 @pytest.mark.parametrize(("configuration", "radius"), [("default", 1.5), ("open", 1.2)])
+@pytest.mark.slow
 def test_busy_jets_match_the_definition(busy, pseudojets, configuration, radius):
     ours = heptoptagger(busy, radius=radius, configuration=configuration)
     jets = [

@@ -129,6 +129,7 @@ def test_the_keys_in_tagger_files_keep_their_meaning(data_folder, fat):
     )
 
 
+@pytest.mark.slow
 def test_training_jets_are_kept_out_of_the_figures_or_marked(tagger, fat, tmp_path):
     fresh = fat.select(np.arange(600, 1200))
     numbers = jaxtag.evaluate({"top": tagger}, fat, tmp_path / "half")["taggers"]["top"]
@@ -184,6 +185,7 @@ def test_whole_events_get_no_default_tagger(pf):
     assert jaxtag.default_tagger("pfn", events, radius=2.0).provenance["radius"] == 2
 
 
+@pytest.mark.slow
 def test_evaluating_says_what_flatters_every_tagger(tagger, fat, rng, tmp_path):
     test = fat.select(np.arange(600, 1200))
     harder = replace(test.jets, pt=test.jets.pt * np.float32(1 + 0.04 * test.labels)[:, None])

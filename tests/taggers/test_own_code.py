@@ -159,6 +159,7 @@ def test_mistakes_are_explained_before_training(tagger, changes, cause, pf, halv
         tagger().fit(*halves(pf), recipe=replace(RECIPE, **changes), report=pytest.fail)
 
 
+@pytest.mark.slow
 def test_own_inputs_get_just_the_columns_that_they_read_in_training(flavoured, halves, tmp_path):
     class Whatever(Inputs):
         def __call__(self, jets):
