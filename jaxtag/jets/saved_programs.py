@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import jax.export
 
 from jaxtag._utils import switches
 from jaxtag._utils.errors import JaxtagError
