@@ -1,4 +1,4 @@
-"""The two settings that hold for a whole process."""
+"""What holds for a whole process."""
 
 import os
 from pathlib import Path
@@ -10,3 +10,6 @@ LOWERINGS = jax.make_user_context(os.environ.get("JAXTAG_LOWERINGS") != "0")
 
 program_folder: Path | None = None
 """Where traced programs are kept between runs, once `jaxtag.devices.cache_compilations` has chosen it."""
+
+KERNEL_MODULES: dict[str, str] = {}
+"""The CPU kernels that XLA has been told of, each with the module that does so when it is imported."""

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import cycle
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,7 +13,9 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxtag import devices
+from jaxtag.inputs import Inputs
 from jaxtag.inputs.slots import sizes, with_slots
+from jaxtag.jets.saved_programs import call_saved
 from jaxtag.models.weights import Weights
 from jaxtag.training.network import Network
 from jaxtag.training.size_groups import group_widths, jets_per_group
@@ -81,6 +84,13 @@ def _logits(
     network: Network, weights: Weights, encoded: Any, batches: int
 ) -> Float[Array, "count size classes"]:
     """Of the first ``batches``; zeros for the rest."""
+    return call_saved(_of_batches, (network.model, network.inputs), weights, encoded, batches)
+
+
+def _of_batches(
+    model: nn.Module, inputs: Inputs | None, weights: Weights, encoded: Any, batches: int
+) -> Float[Array, "count size classes"]:
+    network = Network(model, inputs)
 
     @jax.jit  # so that it is traced once
     def of_batch(index: Array) -> Array:

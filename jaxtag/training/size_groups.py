@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import numpy as np
 from jax.extend.core import Jaxpr
@@ -15,7 +16,9 @@ from jaxtyping import Int
 
 from jaxtag import devices
 from jaxtag._ops.lowering import lowerings, uses_cpu_kernels
+from jaxtag.inputs import Inputs
 from jaxtag.inputs.slots import has_slots, sizes, with_slots
+from jaxtag.jets.saved_programs import remembered
 from jaxtag.training.network import Network
 
 WIDTHS = (16, 24, 32, 40, 48, 56, 64, 80, 96, 128, 160, 192, 256, 384, 512, 768, 1024)
@@ -106,7 +109,13 @@ def _work_on_padding(
 ) -> float:
     """How many values the network computes for an empty slot."""
     with lowerings(kernels):
-        jaxpr = _trace.__wrapped__(network, structure, like, MARKED_WIDTH)
+        encoded = jax.tree.unflatten(structure, like)
+        return remembered(_count_padded_values, (network.model, network.inputs), encoded)
+
+
+def _count_padded_values(model: nn.Module, inputs: Inputs | None, encoded: Any) -> float:
+    like, structure = jax.tree.flatten(encoded)
+    jaxpr = _trace.__wrapped__(Network(model, inputs), structure, tuple(like), MARKED_WIDTH)
     return 0 if jaxpr is None else sum(_padded_sizes(jaxpr)) / MARKED_WIDTH
 
 

@@ -15,6 +15,8 @@ from numba import carray, int64
 from jaxtag._ops.cpu.closures import closure
 from jaxtag._ops.cpu.compiling import c_function, compiled
 from jaxtag._ops.cpu.intrinsics import call, fetch_add, pointer
+from jaxtag._ops.cpu.simd import LANES
+from jaxtag._utils.switches import KERNEL_MODULES
 
 MOST_TASKS = 32
 API_MAJOR, API_MINOR = 0, 1
@@ -129,10 +131,11 @@ class Kernel:
     """
 
     def __init__(self, body: Callable[[Address, int, int], int]) -> None:
-        self.name = f"jaxtag{body.__name__}"
+        self.name = f"jaxtag{body.__name__}_{LANES}"  # a call is laid out for the vectors' width
         self.body = c_function(int64(int64, int64, int64))(body)
         handler = closure(_handle.address, self.body.address, _help.address)
         jax.ffi.register_ffi_target(self.name, jax.ffi.pycapsule(handler), "cpu")
+        KERNEL_MODULES[self.name] = body.__module__
 
     def __call__(
         self, results: Any, *operands: Any, tasks: int, vmap_method: str = "sequential"
