@@ -21,9 +21,10 @@ from jaxtag.simulation.pythia import PYTHIA
 ROOT = Path(__file__).parents[2]
 HELPER = "from jaxtag._ops.cpu.compiling import compiled\n@compiled\ndef helper():\n    return {}\n"
 KERNEL = """
-from jaxtag._ops.cpu.compiling import compiled
+from numba import int64
+from jaxtag._ops.cpu.compiling import c_function
 from jaxtag._ops.cpu.helper import helper
-@compiled
+@c_function(int64())
 def kernel():
     return helper()
 """
@@ -54,7 +55,7 @@ def run_in(folder, code, **environment):
 @pytest.mark.slow
 def test_a_changed_helper_is_compiled_again_and_an_unchanged_one_is_not(checkout):
     (checkout / "jaxtag/_ops/cpu/kernel.py").write_text(KERNEL)
-    code = "from jaxtag._ops.cpu.kernel import kernel; print(kernel(), kernel.stats.cache_hits.total())"
+    code = "from jaxtag._ops.cpu.kernel import kernel; print(kernel.ctypes(), kernel.cache_hits)"
     results = []
     for value in (1, 1, 2):
         (checkout / "jaxtag/_ops/cpu/helper.py").write_text(HELPER.format(value))

@@ -41,17 +41,11 @@ def _cache_folder() -> Path | None:
 CACHE = _cache_folder()
 
 
-def _compile(decorator: Callable[..., Any], function: Callable[..., Any], **options: Any) -> Any:
-    # Numba reads its cache folder when it decorates. The user's own functions keep theirs.
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE or "")
-    try:
-        # No Python error can cross into XLA, so division follows NumPy's rules and never raises.
-        return decorator(cache=CACHE is not None, error_model="numpy", **options)(function)
-    finally:
-        numba.config.CACHE_DIR = users_folder
+# No Python error can cross into XLA, so division follows NumPy's rules and never raises.
+NO_ERRORS = {"error_model": "numpy"}
 
-
-compiled = partial(_compile, numba.njit)
+# Helpers are stored as parts of the C functions that call them. Python must call only their ``py_func``.
+compiled = partial(numba.njit, no_cpython_wrapper=True, no_cfunc_wrapper=True, **NO_ERRORS)
 # These two count no references. Only they may call one of them that returns an array.
 borrowing = partial(compiled, _nrt=False)
 inlined = partial(borrowing, forceinline=True)
@@ -77,8 +71,12 @@ class _QuickCache(FunctionCache):
 
 class _CFunction(CFunc):
     def enable_caching(self) -> None:
-        super().enable_caching()
-        self._cache = _QuickCache(self.__wrapped__)
+        # Numba reads its cache folder only here. The user's own functions keep theirs.
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
+        try:
+            self._cache = _QuickCache(self.__wrapped__)
+        finally:
+            numba.config.CACHE_DIR = users_folder
 
     def _compile_uncached(self) -> Any:
         _announce()
@@ -88,11 +86,11 @@ class _CFunction(CFunc):
 def c_function(signature: Any) -> Callable[[Callable[..., Any]], Any]:
     """Like ``numba.cfunc``, it decorates a function that C can call, and compiles it at once."""
 
-    def build(function: Callable[..., Any], cache: bool, **options: Any) -> CFunc:
-        built = _CFunction(function, (signature.args, signature.return_type), {}, options)
-        if cache:
+    def build(function: Callable[..., Any]) -> CFunc:
+        built = _CFunction(function, (signature.args, signature.return_type), {}, dict(NO_ERRORS))
+        if CACHE:
             built.enable_caching()
         built.compile()
         return built
 
-    return partial(_compile, lambda **options: partial(build, **options))
+    return build
