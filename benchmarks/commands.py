@@ -19,18 +19,27 @@ from benchmarks.inputs import fat_jets, flow_jets
 from benchmarks.networks import Job, torch_peers
 from benchmarks.startup import run_python
 from jaxtag.data.loading import VALIDATION_SHARE
+from jaxtag.taggers.named import MODERN_MODELS
 
 # Jets and epochs to train on, and jets to score: about a minute's work, and half of that.
 SIZES = {
     "convnet": (200_000, 3, 800_000),
     "fcn": (80_000, 2, 300_000),
     "gru": (200_000, 3, 800_000),
+    "pfn": (400_000, 5, 2_000_000),
+    "transformer": (120_000, 3, 600_000),
+    "subjet_net": (80_000, 3, 400_000),
 }
 PEER_JETS = 2000
 
 
 def _write(job: Job, folder: Path) -> None:
-    WRITERS["plain HDF5"](folder / "jets.h5", job.data())
+    data = job.data()
+    if (
+        job.recipe().thinning
+    ):  # it would skip most of these few jets, once they were learned by heart
+        data = replace(data, labels=np.random.default_rng(0).permutation(data.labels))
+    WRITERS["plain HDF5"](folder / "jets.h5", data)
     weights = job._replace(jets=PEER_JETS).first_weights()
     replace(job.tagger, weights=weights).save(folder / "first.tagger")
 
@@ -60,14 +69,14 @@ def cases() -> Iterator[Case]:
             )
 
         for model, (jets, epochs, scored) in SIZES.items():
-            sample = (fat_jets if model == "convnet" else flow_jets)(PEER_JETS).jets
+            sample = (flow_jets if model in ("fcn", "gru") else fat_jets)(PEER_JETS).jets
             tagger, recipe = (
                 jaxtag.default_tagger(model, sample),
                 jaxtag.default_recipe(model, jets),
             )
             jobs = [
                 Job(tagger, PEER_JETS, size, replace(recipe, batch_size=size))
-                for size in (128, 1000)
+                for size in ((recipe.batch_size,) if model in MODERN_MODELS else (128, 1000))
             ]
             for job in jobs:
                 yield case(

@@ -1,6 +1,7 @@
 """Traced programs that are kept between runs give the same answers, and are never stale."""
 
 import functools
+import pickle
 
 import jax
 import numpy as np
@@ -10,6 +11,7 @@ import jaxtag
 from jaxtag._utils import switches
 from jaxtag.jets import batching, saved_programs
 from jaxtag.substructure import shapes
+from jaxtag.training import prediction, size_groups
 
 
 @pytest.fixture
@@ -19,6 +21,8 @@ def saved(tmp_path, monkeypatch):
 
     def count():
         batching._of_chunk.clear_cache()
+        prediction._logits.clear_cache()
+        size_groups._work_on_padding.cache_clear()
         return len(list(tmp_path.iterdir()))
 
     count()
@@ -62,6 +66,37 @@ def test_a_users_code_is_never_saved(fat, saved):
     jaxtag.map_jets(leading, jets)
     jaxtag.map_jets(functools.wraps(shapes.shapes)(leading), jets)
     assert saved() == 0
+
+
+def test_a_saved_network_takes_new_weights_and_a_users_network_is_not_saved(
+    fat, saved, with_random_weights, monkeypatch
+):
+    class Own(jaxtag.models.PFN):
+        pass
+
+    def check(model):
+        tagger = with_random_weights(jaxtag.Tagger(inputs, model), jets)
+        expected = model.apply(jaxtag.models.variables(tagger.weights), inputs(jets))
+        np.testing.assert_allclose(tagger.logits_of(encoded), expected, rtol=1e-4, atol=1e-5)
+        return saved() - before
+
+    jets, inputs = fat.jets[:2], jaxtag.inputs.SetInputs(types=False)
+    encoded, before = inputs.encode(jets), saved()
+    assert check(Own((8,), (4,))) == 0
+    assert check(jaxtag.models.PFN((8,), (4,))) == 2  # its program, and its work on padding
+    monkeypatch.setattr(saved_programs, "_traced", None)
+    assert check(jaxtag.models.PFN((8,), (4,))) == 2
+
+
+def test_a_program_for_another_processor_is_traced_again(fat, saved, tmp_path):
+    expected = jaxtag.clustering.merge_history(fat.jets[:5], "ca", 1.5)
+    (path,) = tmp_path.iterdir()
+    own = pickle.loads(path.read_bytes())
+    others = {name + "0": module for name, module in own.kernels.items()}
+    path.write_bytes(pickle.dumps(own._replace(program=b"", kernels=others)))
+    saved()
+    found = jaxtag.clustering.merge_history(fat.jets[:5], "ca", 1.5)
+    np.testing.assert_array_equal(found.distance, expected.distance)
 
 
 @pytest.mark.slow
