@@ -1,7 +1,8 @@
+import flax.linen as nn
 import jax
 import pytest
 
-from jaxtag import devices
+from jaxtag import default_recipe, devices
 
 
 @pytest.mark.parametrize(
@@ -27,3 +28,25 @@ def test_a_command_names_the_cure_for_an_unused_gpu(
 def test_the_platform_follows_the_default_device():
     with jax.default_device(jax.devices("cpu")[0]):
         assert devices.platform() == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("model", "jets", "on_cpu", "on_gpu"),
+    [
+        ("convnet", 5_000, 64, 64),
+        ("convnet", 30_000, 64, 256),
+        ("transformer", 54_000, 128, 512),
+        ("subjet_net", 2_000_000, 1024, 1024),
+        (nn.Dense(2), 54_000, 128, 128),
+    ],
+)
+def test_an_accelerator_gets_larger_batches_where_there_are_jets_enough(
+    monkeypatch, model, jets, on_cpu, on_gpu
+):
+    def recipe(platform):
+        monkeypatch.setattr(devices, "platform", lambda: platform)
+        return default_recipe(model, jets)
+
+    usual, larger = recipe("cpu"), recipe("gpu")
+    assert (usual.batch_size, larger.batch_size) == (on_cpu, on_gpu)
+    assert (larger.learning_rate / usual.learning_rate) ** 2 == pytest.approx(on_gpu / on_cpu)

@@ -15,6 +15,7 @@ DEEPTOP_RADIUS, FAT_RADIUS = 1.5, 0.8
 PT_UNITS_PER_JET = 400  # about 1 GeV for the papers' jets
 SET_PT_UNIT = 5  # of those: about a usual constituent's
 FEWEST_EPOCHS, FEWEST_STEPS, SMALLEST_BATCH = 4, 100, 64  # the steps are those of an epoch
+ACCELERATOR_BATCH = 512  # fewer jets leave a GPU or a TPU waiting for its launches
 FINE_TUNING_RATE = 0.25
 MIRRORS = ("eta", "both", "none")
 
@@ -252,6 +253,9 @@ def tagger_for(
 def default_recipe(model: Any, jets: int, *, fine_tuning: bool = False) -> jaxtag.training.Recipe:
     """Choose a recipe, with more epochs for fewer training jets, and larger batches for more.
 
+    On a GPU or a TPU, a named model's batches grow to 512 jets while an epoch keeps 100 steps, and its
+    learning rate grows with their square root.
+
     Args:
         model: One of `MODELS`, or a Flax module. Your own gets AdamW, for up to 12 epochs.
         jets: The number of training jets.
@@ -261,14 +265,23 @@ def default_recipe(model: Any, jets: int, *, fine_tuning: bool = False) -> jaxta
         The recipe.
     """
     plan = _named(name).plan if (name := nearest_name(model)) is not None else OWN_PLAN
-    batch_size = plan.batch_size * (1 if jets < 100_000 else 2 if jets < 1_000_000 else 4)
-    while batch_size > SMALLEST_BATCH and jets < FEWEST_STEPS * batch_size:
-        batch_size //= 2
+    usual = plan.batch_size * (1 if jets < 100_000 else 2 if jets < 1_000_000 else 4)
+    batch_size = usual = _with_enough_steps(usual, jets)
+    # A user's network keeps its batches, since nothing says that larger ones fit in memory.
+    if name is not None and jaxtag.devices.platform() != "cpu":
+        batch_size = _with_enough_steps(max(usual, ACCELERATOR_BATCH), jets)
+    learning_rate = plan.learning_rate * (batch_size / usual) ** 0.5
     return jaxtag.training.Recipe(
         epochs=min(max(round(plan.jets_to_see / max(jets, 1)), FEWEST_EPOCHS), plan.most_epochs),
         batch_size=batch_size,
-        learning_rate=plan.learning_rate * (FINE_TUNING_RATE if fine_tuning else 1),
+        learning_rate=learning_rate * (FINE_TUNING_RATE if fine_tuning else 1),
         weight_decay=plan.weight_decay,
         algorithm=plan.algorithm,
         thinning=plan.thinning,
     )
+
+
+def _with_enough_steps(batch_size: int, jets: int) -> int:
+    while batch_size > SMALLEST_BATCH and jets < FEWEST_STEPS * batch_size:
+        batch_size //= 2
+    return batch_size
