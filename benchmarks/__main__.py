@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 
 import jax
@@ -69,6 +69,15 @@ def _processes() -> int:
     )
 
 
+def timed_cases(suite: str, text: str) -> Iterator[tuple[Case, tuple[Timing, Timing | None]]]:
+    """A suite's temporary files last only until it has given its last case, so each is run as it comes."""
+    cases = (x for x in import_module(f"benchmarks.{suite}").cases() if text in x.name)
+    if suite != ACCELERATOR:
+        return ((case, run_case(case)) for case in cases)
+    together = list(cases)
+    return zip(together, run_together(together, _processes()), strict=True)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = Parser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
@@ -92,11 +101,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.error("JAX finds no GPU or TPU")
     rows, limit = [HEADINGS], peak_operations() if set(suites) - {ACCELERATOR} else math.nan
     for suite in suites:
-        cases = [x for x in import_module(f"benchmarks.{suite}").cases() if options.only in x.name]
-        timings = (
-            run_together(cases, _processes()) if suite == ACCELERATOR else map(run_case, cases)
-        )
-        for case, found in zip(cases, timings, strict=True):
+        for case, found in timed_cases(suite, options.only):
             rows.append(_row(case, *found, limit))
             print(*rows[-1], sep=" | ", file=sys.stderr)
     print(

@@ -30,15 +30,15 @@ SIZES = {
     "transformer": (120_000, 3, 600_000),
     "subjet_net": (80_000, 3, 400_000),
 }
-PEER_JETS = 2000
+PEER_JETS, WRONG_LABELS = 2000, 0.35
 
 
 def _write(job: Job, folder: Path) -> None:
     data = job.data()
-    if (
-        job.recipe().thinning
-    ):  # it would skip most of these few jets, once they were learned by heart
-        data = replace(data, labels=np.random.default_rng(0).permutation(data.labels))
+    if job.recipe().thinning:
+        # It would skip these few jets once they were learned by heart. With wrong labels, none is easy.
+        is_wrong = np.random.default_rng(0).random(job.jets) < WRONG_LABELS
+        data = replace(data, labels=data.labels ^ is_wrong)
     WRITERS["plain HDF5"](folder / "jets.h5", data)
     weights = job._replace(jets=PEER_JETS).first_weights()
     replace(job.tagger, weights=weights).save(folder / "first.tagger")
