@@ -53,7 +53,7 @@ def _real_pairs(mask: Mask) -> Bool[Array, "jets slots slots"]:
 def _as_planes(
     pairs: Float[Array, "jets slots slots features"],
 ) -> Float[Array, "jets features slots slots"]:
-    """Where every operation takes the pairs in this order, XLA stores them so, and never transposes them."""
+    """The order for products over the partners. Dense layers and sums of pairs are slower in it."""
     return pairs.transpose(0, 3, 1, 2)
 
 
@@ -76,12 +76,11 @@ def dense(
 def pair_dense(
     mask: Mask, x: Float[Array, "jets slots slots inputs"], kernel: Kernel, bias: Bias | None
 ) -> Float[Array, "jets slots slots outputs"]:
-    x, (inputs, outputs) = real_only(_real_pairs(mask), x), kernel.shape
+    x, inputs = real_only(_real_pairs(mask), x), len(kernel)
     if inputs <= FEW_FEATURES:  # a product's gradient would transpose all the outputs
         y = reduce(jnp.add, (x[..., i : i + 1] * _by_feature(kernel[i], x) for i in range(inputs)))
     else:
-        kernels = jnp.broadcast_to(kernel.T, (x.shape[0], outputs, inputs))
-        y = jnp.einsum("joc,jcip->joip", kernels, _as_planes(x)).transpose(0, 2, 3, 1)
+        y = x @ kernel
     return _with_bias(_real_pairs(mask), y, bias)
 
 
@@ -135,8 +134,10 @@ def outer_sum(
 def sum_pairs(
     mask: Mask, pairs: Float[Array, "jets slots slots features"], weights: PerSlot
 ) -> Float[Array, "jets slots features"]:
-    planes = _as_planes(real_only(_real_pairs(mask), pairs))
-    return (planes * real_only(mask, weights)[:, None, None]).sum(axis=3).mT
+    rows = jnp.broadcast_to(
+        real_only(mask, weights)[:, None, None], (*mask.shape, 1, mask.shape[1])
+    )
+    return (rows @ real_only(_real_pairs(mask), pairs))[:, :, 0]
 
 
 @fusible
