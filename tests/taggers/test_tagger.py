@@ -106,8 +106,13 @@ def test_a_version_1_tagger_gets_the_domain_that_it_recorded(data_folder, pf, tm
 
 
 def test_a_version_2_tagger_still_opens(data_folder, fat):
-    scores = Tagger.load(data_folder / "v2" / "bdt.tagger").score(fat.jets[:50])
-    np.testing.assert_allclose(scores, np.load(data_folder / "v2" / "scores.npz")["bdt"], atol=1e-4)
+    tagger, jets = Tagger.load(data_folder / "v2" / "bdt.tagger"), fat.jets[:50]
+    # XGBoost cuts at training jets' own values, whose last bit, and so whose side, depends on the processor.
+    cuts = np.ravel(tagger.weights["threshold"])[:, None, None]
+    is_clear = ~np.isclose(cuts, tagger.inputs(jets), rtol=1e-6, atol=0).any(axis=(0, 2))
+    assert is_clear.sum() >= 45
+    expected = np.load(data_folder / "v2" / "scores.npz")["bdt"]
+    np.testing.assert_allclose(tagger.score(jets)[is_clear], expected[is_clear], atol=1e-4)
 
 
 def test_bad_files_are_refused_by_name(taggers, tmp_path):
