@@ -24,6 +24,18 @@ class BadJetError(JaxtagError):
         return f"jet {self.jet}, {self.cause}"
 
 
+class BadConstituentError(BadJetError):
+    """A fault in one constituent of a jet."""
+
+    def __init__(self, jet: int, constituent: int, fault: str) -> None:
+        super().__init__(jet, f"constituent {constituent}: {fault}")
+        self.constituent, self.fault, self.args = constituent, fault, (jet, constituent, fault)
+
+
+class TooManyConstituentsError(BadJetError):
+    """A row that is too long for a jet, as a whole event's can be."""
+
+
 class UnlikeJetsError(JaxtagError):
     """Jets of other units, another radius or other constituents than a tagger was trained on."""
 

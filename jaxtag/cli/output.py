@@ -27,7 +27,7 @@ def prepare_output(path: Path, inputs: Sequence[Path] = ()) -> Path:
         raise JaxtagError(f"{path} is a folder or a device: name a file for the output")
     for source in inputs:
         if source.expanduser().is_dir():
-            raise JaxtagError(f"cannot read {source}: it is a folder, so name the files in it")
+            raise JaxtagError(f"cannot read {source}: it is a folder")
         if not source.expanduser().is_file():
             raise JaxtagError(f"cannot read {source}: there is no such file")
     require_distinct(path, inputs)

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 FILES: dict[str, Any] = {"type": Path, "metavar": "FILE", "default": []}
 FORMATS = (
-    "jaxtag, plain arrays, top tagging reference, EnergyFlow, JetClass, weaver Parquet or Delphes"
+    "jaxtag, plain arrays, Delphes, CMS's PFNano, ATLAS's HDF5, EDM4hep, HepMC, and the public sets. "
+    "A FILE can also be a folder, or a pattern in quotes"
 )
 
 
@@ -22,7 +23,7 @@ def add_format_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--collection",
         metavar="NAME",
-        help="a Delphes jet branch (default: Jet), or a tree or table",
+        help="which jets to read, such as FatJet or Jet; or a tree or table",
     )
     add(
         "--columns",
@@ -31,7 +32,7 @@ def add_format_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=_pair,
         metavar="OURS=THEIRS",
-        help="other names, such as pt=clus_pt label=is_top",
+        help="other names, such as pt=clus_pt label=is_top; or a last axis, as in px,py,pz,energy=X",
     )
     add(
         "--ignore",
@@ -39,12 +40,20 @@ def add_format_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="COLUMN",
-        help="any of label, weight, event, pid, charge, mask and extra columns",
+        help="any of label, weight, event, pid, charge, mask, puppi_weight and extra columns",
     )
     add(
         "--mev",
         action="store_true",
         help="momenta are in MeV, in any file that is not plainly in GeV",
+    )
+    add("--cluster", type=float, metavar="R", help="find anti-kT jets in files of whole events")
+    add(
+        "--cluster-min-pt",
+        type=float,
+        default=20.0,
+        metavar="GEV",
+        help="the lowest pT of those jets (default: %(default)g)",
     )
     add(
         "--any-jets",
@@ -108,6 +117,8 @@ def read_options(options: argparse.Namespace, **extras: Any) -> "ReadOptions":
         options.mev,
         ignore=options.ignore,
         any_jets=options.any_jets,
+        cluster=options.cluster,
+        cluster_min_pt=options.cluster_min_pt,
         **extras,
     )
     if "min_pt" not in options:  # the command passes labels on, and does not use them

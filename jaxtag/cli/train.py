@@ -103,6 +103,7 @@ def _load(options: argparse.Namespace, reader: "Reader", folder: Path) -> list["
 def run(options: argparse.Namespace) -> None:
     join_hosts(options)
     from jaxtag._utils.progress import progress_bar
+    from jaxtag.data.paths import expand
     from jaxtag.devices import describe_device, is_first_process, prepare_command
     from jaxtag.mixtures import fit_seeds_on_mixtures
     from jaxtag.taggers import Tagger, default_recipe
@@ -111,7 +112,7 @@ def run(options: argparse.Namespace) -> None:
     prepare_command()
     choice, seeds = TaggerChoice(options), training_seeds(options)
     chosen_recipe(options, default_recipe(choice.model, 1))
-    reader = _reader(options, choice)
+    reader, options.validation = _reader(options, choice), expand(options.validation)
     sources = [*reader.paths(), *options.validation]
     sources += [tagger_path(options.start_from)] if options.start_from else []
     require_free_name(options.output)

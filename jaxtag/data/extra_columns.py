@@ -24,9 +24,12 @@ class Extras(NamedTuple):
 
 
 def find_extras(
-    source: Source, layout: Layout, options: ReadOptions, first_batch: Callable[[list[str]], Batch]
+    source: Source, layout: Layout, options: ReadOptions, groups: tuple[str, ...]
 ) -> Extras:
-    """Those that the options name, and with ``all_columns`` any other that the file's first jets show to be usable."""
+    """Those that the options name, and with ``all_columns`` any other that the file's first jets show to be usable.
+
+    Those others must begin with one of ``groups``.
+    """
     offered = [*source.per_constituent, *source.per_jet]
     if unknown := {
         x for x in options.ignore if x not in IGNORABLE and not matching_columns(x, offered)
@@ -56,9 +59,13 @@ def find_extras(
 
     # The charge goes into the particle types, but a network may also want it as it is.
     used = {*layout.names(), *extras.names()} - {layout.constituents.get("charge")}
-    others = [name for name in offered if name not in used and not _is_left_out(name, options)]
+    others = [
+        name
+        for name in offered
+        if name not in used and name.startswith(groups) and not _is_left_out(name, options)
+    ]
     reference = next(iter(layout.constituents.values()))
-    for name, column, like in _readable(others, reference, first_batch):
+    for name, column, like in _readable(others, reference, source.peek):
         kept = name.replace("/", ".")  # a slash would make a group in a jet file
         if as_particle_column(column, like) is not None:
             if kept not in STANDARD:
@@ -89,18 +96,18 @@ def _is_left_out(name: str, options: ReadOptions) -> bool:
 
 
 def _readable(
-    names: list[str], reference: str, first_batch: Callable[[list[str]], Batch]
+    names: list[str], reference: str, peek: Callable[[list[str]], Batch]
 ) -> list[tuple[str, Any, Any]]:
     """Each column that can be read, with its first values and those of a coordinate."""
     try:
-        batch = first_batch([reference, *names]) if names else {}
+        batch = peek([reference, *names]) if names else {}
         return [(name, batch[name], batch[reference]) for name in names]
     except (
         Exception
     ):  # a column of objects, nested lists or another length; it is listed as not read
         if len(names) == 1:
             return []
-        return [found for name in names for found in _readable([name], reference, first_batch)]
+        return [found for name in names for found in _readable([name], reference, peek)]
 
 
 def _numbers(values: np.ndarray) -> np.ndarray | None:

@@ -1,5 +1,6 @@
 """Which of a file's columns mean what."""
 
+import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,15 +8,13 @@ from typing import NamedTuple
 
 from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.formats.source import Source
-from jaxtag.data.options import PER_CONSTITUENT, PER_JET, ReadOptions
+from jaxtag.data.options import PER_CONSTITUENT, PER_JET, NotUnderstoodError, ReadOptions
 from jaxtag.jets.column_names import NoCoordinatesError, choose_columns, find_column
 
 PREFIX = re.compile(r"^part[_.]", re.IGNORECASE)  # weaver's
 ONE_HOT = re.compile(r"^label_", re.IGNORECASE)
 BACKGROUND_CLASS = re.compile(r"(is_?)?(qcd|background|bkg|bg)", re.IGNORECASE)
 MULTICLASS_LABEL = "jet_label"
-# CMS's branches with one value for each event.
-EVENT_COUNTERS = {"luminosityBlock", "nJet", "nFatJet", "nPFCands"}
 LISTED = 20  # names in a message
 
 
@@ -45,10 +44,7 @@ def find_layout(source: Source, options: ReadOptions) -> Layout:
     every = [*source.per_jet, *source.per_constituent]
     for ours, theirs in options.columns.items():
         offered = every if ours in (*PER_JET, "mask") else source.per_constituent
-        if theirs not in offered:
-            raise JaxtagError(
-                f"it has no column {theirs!r} to take as {ours}; it has {some_of(offered)}"
-            )
+        require_column(theirs, ours, offered)
 
     free = [name for name in every if name not in options.columns.values()]
     per_jet = {name: name for name in source.copied if name not in options.ignore}
@@ -94,34 +90,29 @@ def _constituents(source: Source, options: ReadOptions) -> dict[str, str]:
         for name in source.per_constituent
         if name not in (*options.columns.values(), *source.extras)
     } | chosen
-    rapidity = find_column("rapidity", offered)
-    by_rapidity = rapidity and ("rapidity" in chosen or not find_column("eta", offered))
-    if rapidity and by_rapidity:
-        offered["eta"] = offered[rapidity]
     # The user's choice of coordinates wins over any others.
     overruled = ["pt"] if "px" in chosen else ["px"] if "pt" in chosen else []
+    overruled += ["eta"] * ("rapidity" in chosen and "eta" not in chosen)
     try:
         names = choose_columns(offered, ignore=[*options.ignore, *overruled])
     except NoCoordinatesError:
-        raise JaxtagError(_why_no_jets(source)) from None
-    found = {ours: offered[name] for ours, name in names.items()}
-    if by_rapidity and "eta" in found:
-        found["rapidity"] = found.pop("eta")
-    return found
+        raise NotUnderstoodError(
+            "it has no pt, eta and phi, or px, py and pz, with a list or a padded row for each jet"
+        ) from None
+    return {ours: offered[name] for ours, name in names.items()}
 
 
-def _why_no_jets(source: Source) -> str:
-    if EVENT_COUNTERS & set(source.per_jet):
-        return (
-            "its entries are whole events, as in NanoAOD: jaxtag needs one entry for each jet, "
-            "with lists of its constituents' pt, eta and phi"
+def require_column(theirs: str, ours: str, offered: Sequence[str]) -> None:
+    if theirs not in offered:
+        alike = (
+            difflib.get_close_matches(theirs, offered, LISTED, 0) if offered[LISTED:] else offered
         )
-    return (
-        "it needs pt, eta and phi, or px, py, pz and energy, each with a list or a padded row per jet, "
-        f"and has {some_of(source.per_constituent)} of that form, and {some_of(source.per_jet)} per jet: "
-        "name them with --columns, as in pt=NAME"
+        raise JaxtagError(
+            f"it has no column {theirs!r} to take as {ours}; of that form it has {some_of(alike)}"
+        )
+
+
+def some_of(names: Sequence[str], most: int = LISTED) -> str:
+    return (", ".join(names[:most]) or "none") + f", … ({len(names):,} in all)" * (
+        len(names) > most
     )
-
-
-def some_of(names: Sequence[str]) -> str:
-    return (", ".join(names[:LISTED]) or "none") + ", …" * (len(names) > LISTED)

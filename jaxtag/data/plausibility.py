@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxtag._utils.errors import JaxtagError
+from jaxtag.data.table import JetTable
 from jaxtag.jets import Jets
 from jaxtag.jets.kinematics import host_axes, host_distances
 
@@ -25,9 +26,12 @@ HEAVIEST_PARTICLE = 50.0  # in GeV; a pion is heavier in MeV
 ANY_JETS = "--any-jets reads it as it is"
 
 
-def typical_pt(jets: Jets) -> float:
+def typical_pt(jets: Jets | JetTable) -> float:
     """The median of the jets' scalar sums, for jets that are not empty; NaN without any."""
-    sums = np.sum(jets.pt, axis=1)
+    if isinstance(jets, JetTable):
+        sums = np.bincount(np.repeat(np.arange(len(jets)), jets.count), jets.constituents["pt"])
+    else:
+        sums = np.sum(jets.pt, axis=1)
     return float(np.median(sums[sums > 0])) if sums.any() else np.nan
 
 

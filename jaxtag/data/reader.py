@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,11 +13,9 @@ from jaxtag._utils.files import PathLike
 from jaxtag._utils.progress import Report, silent
 from jaxtag.data.chunk import Chunk
 from jaxtag.data.jet_file import JetFile
+from jaxtag.data.layout import some_of
 from jaxtag.data.options import ReadOptions
-
-
-def _paths(paths: Any) -> list[Path]:
-    return [Path(x).expanduser() for x in ([paths] if isinstance(paths, str | Path) else paths)]
+from jaxtag.data.paths import expand
 
 
 @dataclass(frozen=True)
@@ -26,7 +23,8 @@ class Reader:
     """The jets of several files in order, with their labels. Iterating gives each `JetFile` with a chunk of it.
 
     Attributes:
-        files: Files whose jets keep their own labels.
+        files: Files whose jets keep their own labels. Here and below, a folder or a pattern such as
+            ``"qcd_*.root"`` stands for its files.
         signal: Files whose jets get the label 1.
         background: Files whose jets get the label 0.
         options: How to read them all.
@@ -43,8 +41,8 @@ class Reader:
 
     def __post_init__(self) -> None:
         for name in ("files", "signal", "background"):
-            object.__setattr__(self, name, _paths(getattr(self, name)))
-        object.__setattr__(self, "classes", {name: _paths(x) for name, x in self.classes.items()})
+            object.__setattr__(self, name, expand(getattr(self, name)))
+        object.__setattr__(self, "classes", {name: expand(x) for name, x in self.classes.items()})
         if self.classes and (self.files or self.signal or self.background):
             raise JaxtagError("with --class, give every file under one of the classes")
         for name, paths in self.classes.items():
@@ -78,16 +76,22 @@ class Reader:
             with self.progress(file.path.name) as report:
                 for chunk in file:
                     yield file, self._labelled(chunk, label)
-                    report(file.jets_read, max(file.jets_in_file, file.jets_read), "jets")
+                    report(*file.progress())
             file.show_notes()
 
     def openings(self) -> Iterator[tuple[JetFile, Chunk]]:
         """Yield each file with its first chunk of jets.
 
-        This finds a fault in the last file without waiting for all the others to be read.
+        This finds a fault in the last file without waiting for all the others to be read. A file of
+        events without any jet is passed over.
         """
+        has_jets = False
         for file, label in self._opened():
-            yield file, self._labelled(next(iter(file)), label)
+            if (chunk := next(iter(file), None)) is not None:
+                has_jets = True
+                yield file, self._labelled(chunk, label)
+        if not has_jets:
+            raise JaxtagError(f"no event of {some_of([*map(str, self.paths())])} has a jet")
 
     def first_chunks(self) -> list[tuple[JetFile, Chunk]]:
         """Return each file with an empty chunk, which shows the file's columns but holds no jets."""
@@ -137,7 +141,7 @@ class Reader:
         # Each class is normalised on its own, so only within one must weights be comparable.
         weighted = {file.path: "weight" in chunk.columns for file, chunk in first_chunks}
         for _, side in self.groups()[1:]:
-            kinds = {weighted[Path(path)]: path for path in (*self.files, *side)}
+            kinds = {weighted[Path(x)]: x for x in (*self.files, *side) if x in weighted}
             if len(kinds) == 2:
                 raise JaxtagError(
                     f"{kinds[True]} has weights and {kinds[False]} has none: add them, or pass --ignore weight"

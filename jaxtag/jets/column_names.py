@@ -23,10 +23,29 @@ OTHERS = {
         for weight in ("weight", "weights")
     ),
     "event": ("event_number", "event_no", "event_id", "evt"),
+    "run": ("run_number",),
+    "luminosityBlock": ("lumi_block", "lumi_section"),
 }
 # How scikit-hep's vector stores momenta. Beside pt or px, these would be a place or a time.
 GEOMETRIC = {"pt": "rho", "mass": "tau", "px": "x", "py": "y", "pz": "z", "energy": "t"}
 POLAR, CARTESIAN = ("pt", "eta", "phi"), ("px", "py", "pz", "energy")
+MOMENTA = ("pt", *CARTESIAN, "mass")  # all that have a unit
+# What the names of extra columns may begin with, in weaver's, CMS's and ATLAS's files.
+PREFIXES = (
+    *(
+        "part_",
+        "part.",
+        "jet_",
+        "jets.",
+        "fjet_clus_",
+        "fjet_",
+        "flow.",
+        "flow.flow_",
+        "flows.",
+        "tracks.",
+    ),
+    *(f"{table}{joint}" for table in ("PFCands", "PFCand", "FatJet", "Jet") for joint in "_."),
+)
 TYPE_FLAGS = ("isElectron", "isMuon", "isPhoton")  # weaver's
 
 
@@ -60,29 +79,34 @@ def choose_columns(names: Collection[str], ignore: Collection[str] = ()) -> dict
         return {x: name for x in wanted if x not in ignore and (name := find_column(x, names))}
 
     found = find(*POLAR, "mass", *CARTESIAN)
-    if "pt" not in found and "px" not in found:
+    if "pt" not in found and "px" not in found and ("rho" in names or {"t", "tau"} & set(names)):
         found = {ours: name for ours, name in GEOMETRIC.items() if name in names} | found
-    if all(name in found for name in POLAR) and ("mass" in found or "energy" not in found):
-        wanted: tuple[str, ...] = (*POLAR, "mass")
-    elif all(name in found for name in CARTESIAN):
-        wanted = CARTESIAN
-    elif all(name in found for name in POLAR):
-        wanted = (*POLAR, "energy")
-    else:
+    if "eta" not in found:
+        is_y = "y" in names and "x" not in names and "pt" in found
+        found |= find("rapidity") or ({"rapidity": "y"} if is_y else {})
+    polar = ("pt", "rapidity" if "rapidity" in found else "eta", "phi")
+    choices = (
+        (*polar, "mass"),
+        CARTESIAN,
+        (*polar, "energy"),
+        (*CARTESIAN[:3], "mass"),
+        polar,
+        CARTESIAN[:3],
+    )
+    wanted = next((x for x in choices if set(x) <= set(found)), None)
+    if wanted is None:
         raise NoCoordinatesError(
-            f"need pt, eta and phi, or px, py, pz and energy per constituent; found {', '.join(names) or 'none'}"
+            f"need pt, eta and phi, or px, py and pz, per constituent; found {', '.join(names) or 'none'}"
         )
     extras = find("pid", "charge", "mask")
     if "charge" in extras and "pid" not in extras and "pid" not in ignore:
         extras |= find(*TYPE_FLAGS)  # without charges, flags leave both kinds of hadron alike
-    return {name: found[name] for name in wanted if name in found} | extras
+    return {name: found[name] for name in wanted} | extras
 
 
 def matching_columns(name: str, offered: Collection[str]) -> list[str]:
     """The columns that a name can mean, the likeliest first. Letter case and a usual prefix do not matter."""
-    spellings = [
-        f"{prefix}{name}".replace("/", ".").casefold() for prefix in ("", "part_", "part.", "jet_")
-    ]
+    spellings = [f"{prefix}{name}".replace("/", ".").casefold() for prefix in ("", *PREFIXES)]
     found = [
         x for spelling in spellings for x in offered if x.replace("/", ".").casefold() == spelling
     ]

@@ -11,7 +11,7 @@ from jax import Array
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from jaxtag._utils.errors import BadJetError
+from jaxtag._utils.errors import BadConstituentError
 from jaxtag.jets import conversions
 from jaxtag.jets.column_names import CARTESIAN
 
@@ -154,6 +154,8 @@ class Jets:
                 arrays["mass"] = conversions.invariant_mass(
                     arrays.pop("energy"), arrays["pt"] * xp.cosh(arrays["eta"])
                 )
+            if precise and getattr(columns["energy"], "dtype", None) == np.float16:
+                arrays["mass"] = conversions.without_half_precision_noise(arrays)
             arrays = {
                 name: x if name == "pid" else xp.asarray(x, np.float32)
                 for name, x in arrays.items()
@@ -196,10 +198,10 @@ class Jets:
                 bad[bad] = ~(np.abs(mass[bad]) < conversions.ROUNDING * pt[bad] * np.cosh(eta[bad]))
             if bad.any():
                 jet, constituent = divmod(int(bad.argmax()), bad.shape[1])
-                raise BadJetError(
+                raise BadConstituentError(
                     jet,
-                    f"constituent {constituent}: {name} is {values[jet, constituent]:g}, "
-                    f"and must be between {low:g} and {high:g}",
+                    constituent,
+                    f"{name} is {values[jet, constituent]:g}, and must be between {low:g} and {high:g}",
                 )
 
     def zero_padded(self) -> "Jets":

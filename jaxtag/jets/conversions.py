@@ -8,9 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 
-from jaxtag._utils.errors import BadJetError, JaxtagError
-from jaxtag.jets.column_names import CARTESIAN, POLAR, choose_columns
-from jaxtag.jets.pdg_ids import are_pdg_ids, pdg_ids, whole_ids
+from jaxtag._utils.errors import (
+    BadConstituentError,
+    BadJetError,
+    JaxtagError,
+    TooManyConstituentsError,
+)
+from jaxtag.jets.column_names import CARTESIAN, MOMENTA, choose_columns
+from jaxtag.jets.pdg_ids import are_pdg_ids, masses, pdg_ids, whole_ids
 
 MAX_CONSTITUENTS = 4096
 NEGLIGIBLE_MASS = 1e-7  # as a share of the momentum
@@ -74,8 +79,9 @@ def clear_padding(columns: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray]
     size, mask = columns["pt" if "pt" in columns else "energy"], columns.pop("mask", None)
     if mask is not None:
         _require_mask(mask, size > 0)
-        columns = {name: np.where(mask, values, 0) for name, values in columns.items()}
-        size = np.where(mask, size, 0)
+        kept = mask > 0
+        columns = {name: np.where(kept, values, 0) for name, values in columns.items()}
+        size = np.where(kept, size, 0)
     if size.min(initial=0) >= 0:
         return columns, 0
     names = ("eta" if "eta" in columns else "rapidity", "phi") if "pt" in columns else CARTESIAN[:3]
@@ -89,7 +95,8 @@ def clear_padding(columns: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray]
 
 
 def _require_mask(mask: np.ndarray, has_momentum: np.ndarray) -> None:
-    if (wrong := (mask != 0) & (mask != 1)).any():
+    # −1 marks no constituent either: in PELICAN's files it is a beam.
+    if mask.dtype != bool and (wrong := (mask != 0) & (np.abs(mask) != 1)).any():
         raise JaxtagError(f"the mask must hold 1 or 0, not {mask[wrong][0]:g}")
     kept = mask == 1
     drops_all = kept.any() and has_momentum.any() and not (kept & has_momentum).any()
@@ -109,9 +116,8 @@ def polar(px: Any, py: Any, pz: Any, energy: Any) -> dict[str, Any]:
     padding = (px == 0) & (py == 0)
     if xp is np and (on_beam := np.atleast_2d(padding & ((pz != 0) | (energy != 0)))).any():
         jet, constituent = np.argwhere(on_beam)[0]
-        raise BadJetError(
-            jet,
-            f"constituent {constituent}: it has energy but no pT, and would be taken for padding",
+        raise BadConstituentError(
+            jet, constituent, "it has energy but no pT, and would be taken for padding"
         )
     px = xp.where(padding, 1, px)
     pt = xp.sqrt(px**2 + py**2)
@@ -132,6 +138,40 @@ def invariant_mass(energy: Any, momentum: Any) -> Any:
     return jnp.sqrt(stop_gradient(jnp.maximum(square, floor)) + (square - stop_gradient(square)))
 
 
+def with_energy(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """For px, py and pz with a mass or alone, the energy in the mass's place. Placeholders stay such."""
+    if "px" not in columns or "energy" in columns:
+        return columns
+    px, py, pz, mass = (np.asarray(columns.get(x, 0), float) for x in (*CARTESIAN[:3], "mass"))
+    square = px**2 + py**2 + pz**2
+    with np.errstate(invalid="ignore"):
+        energy = np.sqrt(square + np.where(square > 0, mass * abs(mass), 0))
+    energy = np.where((px < 0) & (px == py) & (py == pz), px, energy)
+    return {name: x for name, x in columns.items() if name != "mass"} | {"energy": energy}
+
+
+def without_rapidity(columns: dict[str, Any]) -> dict[str, Any]:
+    """η and the mass in its place. Without an energy or a mass, the mass is that of the particle's type."""
+    if "rapidity" not in columns:
+        return columns
+    columns = dict(columns)
+    pt, rapidity = (np.asarray(x, float) for x in (columns["pt"], columns.pop("rapidity")))
+    with np.errstate(all="ignore"):  # what is not finite is refused later, by jet
+        if (energy := columns.pop("energy", None)) is not None:
+            mass = np.sqrt(((energy / np.cosh(rapidity)) ** 2 - pt**2).clip(0))
+        elif (mass := columns.get("mass")) is None:
+            mass = np.zeros_like(pt) if columns.get("pid") is None else masses(columns["pid"])
+        eta = np.arcsinh(np.sinh(rapidity) * np.sqrt(1 + (mass / pt) ** 2))
+    return columns | {"eta": np.where(pt == 0, 0, eta), "mass": mass}
+
+
+def without_half_precision_noise(arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """The masses, with 0 for those that rounding a four-vector to float16 gives by itself, of either sign."""
+    pt, eta, mass = (arrays[name] for name in ("pt", "eta", "mass"))
+    noise = np.sqrt(np.finfo(np.float16).eps * (2 + abs(eta)), dtype=float) * pt * np.cosh(eta)
+    return np.where(abs(mass) < noise, 0, mass)
+
+
 def pad(count: np.ndarray, flat: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Constituents that lie end to end, ``count[i]`` for jet i, as zero-padded rows."""
     require_few_enough(count)
@@ -144,7 +184,7 @@ def pad(count: np.ndarray, flat: dict[str, np.ndarray]) -> dict[str, np.ndarray]
 
 def require_few_enough(count: np.ndarray) -> None:
     if count.max(initial=0) > MAX_CONSTITUENTS:
-        raise BadJetError(
+        raise TooManyConstituentsError(
             int(count.argmax()),
             f"with {count.max()} constituent slots, is past the limit of {MAX_CONSTITUENTS}",
         )
@@ -172,8 +212,8 @@ def pad_awkward(array: Any) -> tuple[dict[str, np.ndarray], ...]:
     if (partly := missing.any(axis=0) & ~missing.all(axis=0)).any():
         jet = np.searchsorted(np.cumsum(counts[0]), partly.argmax(), side="right")
         raise BadJetError(int(jet), "one constituent: some of its fields are None")
-    parts, _ = clear_padding({name: np.ma.filled(values, 0) for name, values in flat.items()})
-    momenta = {name: x for name, x in parts.items() if name in (*POLAR, "mass", *CARTESIAN)}
+    parts, _ = clear_padding(with_energy({name: np.ma.filled(x, 0) for name, x in flat.items()}))
+    momenta = {name: x for name, x in parts.items() if name in (*MOMENTA, "eta", "rapidity", "phi")}
     if "pid" in parts:
         refuse_own_codes(parts["pid"][parts["pt" if "pt" in parts else "energy"] != 0])
     pid = pdg_ids(parts)
@@ -190,7 +230,7 @@ def pad_awkward(array: Any) -> tuple[dict[str, np.ndarray], ...]:
         elif np.array_equal(ak.to_numpy(ak.fill_none(ak.num(values), 0)), counts[0]):
             per_particle[name] = ak.to_numpy(ak.flatten(values))
     return (
-        pad(counts[0], momenta if pid is None else momenta | {"pid": pid}),
+        pad(counts[0], without_rapidity(momenta if pid is None else momenta | {"pid": pid})),
         pad(counts[0], extra_columns(per_particle, (counts[0].sum(),))),
         per_jet,
     )

@@ -5,15 +5,14 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import Future
 from contextlib import contextmanager
-from functools import partial
-from importlib.util import find_spec
 from multiprocessing import resource_tracker
 from typing import NamedTuple
 
 import loky
 
+from jaxtag._utils.cluster import dask_executor
 from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.table import JetTable
 from jaxtag.simulation.shards import Shard
@@ -33,23 +32,11 @@ class Pool(NamedTuple):
 
 @contextmanager
 def dask_pool(address: str, workers: int | None = None) -> Iterator[Pool]:
-    """A Dask cluster. It gives a lost worker's shard to another."""
-    if not find_spec("distributed"):
-        raise JaxtagError("simulating on a cluster needs Dask: pip install distributed")
-    import distributed
-
-    try:
-        client = distributed.Client(address, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise JaxtagError(f"cannot reach a Dask scheduler at {address}: {error}") from error
-    with client:
-        try:
-            submit = partial(client.get_executor(pure=False).submit, _simulate)
-            yield Pool(submit, workers or max(sum(client.nthreads().values()), 1))
-        except (distributed.KilledWorker, CancelledError) as error:
-            raise JaxtagError(
-                f"the Dask cluster lost a shard for good; finished shards are cached: {error}"
-            ) from error
+    with dask_executor(address, "a shard for good; finished shards are cached") as (
+        executor,
+        threads,
+    ):
+        yield Pool(lambda shard: executor.submit(_simulate, shard), workers or threads)
 
 
 @contextmanager

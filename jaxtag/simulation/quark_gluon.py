@@ -3,9 +3,10 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxtag.data.finder import axis, rank_in_event
 from jaxtag.simulation.events import Record
-from jaxtag.simulation.finder import axis, azimuth_between, distance, rank_in_event, same_event
 from jaxtag.simulation.jet_cuts import QuarkGluonSelection
+from jaxtag.simulation.matching import azimuth_between, distance, same_event
 from jaxtag.simulation.response.candidates import Candidates
 from jaxtag.simulation.response.cards import ELECTRON, MUON
 from jaxtag.simulation.truth import outgoing

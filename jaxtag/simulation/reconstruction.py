@@ -7,11 +7,11 @@ import fastjet
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxtag.data.finder import Groups, axis, cluster, rank_in_event
 from jaxtag.data.table import JetTable
 from jaxtag.simulation import quark_gluon
 from jaxtag.simulation.detectors import Calorimeter, Detector, ParticleFlow
 from jaxtag.simulation.events import Events, Particles
-from jaxtag.simulation.finder import Groups, axis, cluster, rank_in_event
 from jaxtag.simulation.jet_cuts import JetDefinition, QuarkGluonSelection, Selection
 from jaxtag.simulation.response.candidates import Candidates, true_particles
 from jaxtag.simulation.response.cards import CARDS

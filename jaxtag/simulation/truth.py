@@ -3,9 +3,10 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxtag.data.finder import axis
 from jaxtag.simulation.events import Record
-from jaxtag.simulation.finder import axis, distance, same_event
 from jaxtag.simulation.jet_cuts import Match
+from jaxtag.simulation.matching import distance, same_event
 
 # Pythia's status codes within the hard process. They turn negative once the particle has branched or decayed.
 INCOMING, INTERMEDIATE, OUTGOING = 21, 22, 23

@@ -15,6 +15,7 @@ from jaxtag.clustering.history import CA, KT, cluster
 from jaxtag.jets import Jets
 from jaxtag.jets.batching import map_jets, require
 from jaxtag.jets.kinematics import Momenta, centred, jet_axis, safe_divide, total
+from jaxtag.jets.nested import for_each_jet
 from jaxtag.substructure.correlators import Correlators, correlators
 from jaxtag.substructure.grooming import soft_drop_prongs, splitting
 from jaxtag.substructure.heptoptagger.optimal_r import TopCandidate, tag_top
@@ -114,21 +115,25 @@ def name_of(observable: Observable) -> str:
     return observable if isinstance(observable, str) else getattr(observable, "__name__", "own")
 
 
-def features(jets: Jets, names: Sequence[Observable], *, radius: float) -> dict[str, Any]:
+def features(jets: Any, names: Sequence[Observable], *, radius: float) -> dict[str, Any]:
     """Compute a table of observables, which share their clusterings.
 
     Args:
-        jets: A batch of jets, or one.
+        jets: `Jets`, in a batch or alone; or an awkward array of jets × constituents, or of
+            events × jets × constituents.
         names: The observables: built-in names such as ``"m_sd"`` and ``"tau32"``, or your own JAX
             functions from one jet to one number, as for `jaxtag.map_jets`.
         radius: The jets' own R.
 
     Returns:
-        An array with one value for each jet, under each name or function's name.
+        An array with one value for each jet, under each name or function's name. Events get an
+        awkward array with a list for each.
 
     Example:
         >>> features(jets, ["m_sd", "tau3"], radius=1.5)["m_sd"]
     """
+    if not isinstance(jets, Jets):
+        return for_each_jet(partial(features, names=names, radius=radius), jets)
     names = (names,) if isinstance(names, str) else tuple(names)
     labels = [name_of(x) for x in dict.fromkeys(names)]
     require(len(set(labels)) == len(labels), f"the observables need different names, not {labels}")

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from jaxtag.data.spool import Spool
 from jaxtag.inputs import Inputs
 from jaxtag.inputs.base import Counts
 from jaxtag.jets.container import Jets, is_traced
+from jaxtag.jets.nested import for_each_jet
 from jaxtag.models import PFN, variables
 from jaxtag.taggers import file
 from jaxtag.taggers.domain import Domain, DomainCheck
@@ -161,23 +163,21 @@ class Tagger:
         and a warning counts any outside the trained pT. Inside them nothing is checked.
 
         Args:
-            jets: `Jets`, in a batch or alone; an awkward array of constituents; or a `Spool`.
+            jets: `Jets`, in a batch or alone; a `Spool`; or an awkward array of jets × constituents,
+                or of events × jets × constituents.
             any_jets: Whether to skip those checks.
 
         Returns:
             For two classes, the signal probability, as (jets,). For more, (jets, classes). An empty jet gets NaN.
+            Events get an awkward array with a list for each.
 
         Example:
             >>> slopes = jax.grad(lambda pt: tagger.score(replace(jets, pt=pt)).sum())(jets.pt)
         """
         self.require_weights()
         if not isinstance(jets, Jets | Spool):
-            if not type(jets).__module__.startswith(("awkward", "vector", "coffea")):
-                raise JaxtagError(
-                    f"expected Jets, not {type(jets).__name__}: see Jets.from_pt_eta_phi"
-                )
-            jets = Jets.from_awkward(jets)
-        if is_traced(jets):
+            return for_each_jet(partial(self.score, any_jets=any_jets), jets)
+        if isinstance(jets, Jets) and is_traced(jets):
             return self.score(jets[None])[0] if jets.pt.ndim == 1 else self._traced_scores(jets)
         check = None if any_jets else DomainCheck(self.domain, inputs=self.inputs)
         with (

@@ -8,23 +8,13 @@ import uproot
 from benchmarks import files
 from jaxtag import JaxtagError, Labelled
 from jaxtag.data import JetFile, Reader, ReadOptions, convert, read_jets
-from jaxtag.data.formats import delphes, source
 from jaxtag.jets.particle_types import charge_sign, particle_type
 
 WRITERS = files.WRITERS | {
     "top reference, fixed": lambda path, data: files.write_top_reference(path, data, "fixed")
 }
 
-
-@pytest.fixture(autouse=True)
-def small_batches(monkeypatch):
-    monkeypatch.setattr(source, "JETS_PER_BATCH", 16)
-    monkeypatch.setattr(delphes, "IDS_PER_BATCH", 2**13)
-
-
-@pytest.fixture
-def data(pf):
-    return pf.select(np.arange(49))
+pytestmark = pytest.mark.usefixtures("small_batches")
 
 
 def assert_jets(table, data, types=True):
@@ -88,7 +78,7 @@ def test_other_names_units_and_byte_orders(data, tmp_path):
     table = read_jets(path, columns=names, mev=True)
     assert_jets(table, data, types=False)
     for options, cause in (
-        ({}, "has clus/E, clus/pt.*--columns"),
+        ({}, "holds clus/E, clus/pt.*--columns pt=clus/pt .* --mev"),
         ({"columns": names}, "--mev"),
         ({"columns": {"pt": "x"}}, "no column 'x'"),
     ):

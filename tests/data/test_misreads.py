@@ -4,7 +4,6 @@ import awkward as ak
 import h5py
 import numpy as np
 import pytest
-import uproot
 
 import jaxtag
 from benchmarks import files
@@ -154,17 +153,6 @@ def test_transposed_arrays_and_whole_events_are_not_jets(pf, read, rng):
     with pytest.raises(JaxtagError, match=r"not jets.*whole events"):
         read(events)
     assert len(read(events, any_jets=True)) == 6
-
-
-def test_a_tree_of_events_gets_no_advice_that_would_misread_it(tmp_path):
-    with uproot.recreate(tmp_path / "nano.root") as file:
-        file["Events"] = {
-            "luminosityBlock": np.ones(2, int),
-            "PFCands_pt": ak.Array([[1.0], [2.0]]),
-        }
-    with pytest.raises(JaxtagError, match="whole events") as refusal:
-        read_jets(tmp_path / "nano.root")
-    assert "--columns" not in str(refusal.value)
 
 
 def test_missing_sources_and_links_are_named(clean, read, tmp_path):

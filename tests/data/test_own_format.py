@@ -55,7 +55,7 @@ def test_damage_is_never_read_as_jets(table, tmp_path, rng):
 def test_foreign_and_newer_files_are_refused(table, tmp_path):
     path = tmp_path / "jets.h5"
     h5py.File(path, "w").close()
-    with pytest.raises(JaxtagError, match="needs pt, eta and phi"):
+    with pytest.raises(JaxtagError, match="has no pt, eta and phi"):
         read_jets(path)
     write_jets(path, table)
     with h5py.File(path, "r+") as file:

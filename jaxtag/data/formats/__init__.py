@@ -7,9 +7,12 @@ from pathlib import Path
 import h5py
 
 from jaxtag._utils.errors import JaxtagError
+from jaxtag.data.formats.hepmc import hepmc_version, open_hepmc, open_text
 from jaxtag.data.formats.source import Source
 from jaxtag.data.options import ReadOptions
 from jaxtag.data.tensors import holds_tensors
+
+HEADER_BYTES = 1024
 
 
 def open_source(path: Path, options: ReadOptions, files: ExitStack) -> Source:
@@ -36,6 +39,16 @@ def open_source(path: Path, options: ReadOptions, files: ExitStack) -> Source:
         from jaxtag.data.formats.npz import open_npz
 
         return open_npz(path, files)
-    raise JaxtagError(
-        "it is cut short" if start == b"PK\x03\x04" else "it is not HDF5, .npz, ROOT or Parquet"
-    )
+    with open_text(path) as file:
+        text = file.read(HEADER_BYTES)
+    if version := hepmc_version(text):
+        return open_hepmc(path, version)
+    if start == b"PK\x03\x04":
+        raise JaxtagError("it is cut short")
+    if b"<LesHouchesEvents" in text:
+        raise JaxtagError(
+            "it is a Les Houches file, whose partons need a shower first: see jaxtag simulate --lhe"
+        )
+    if start == b"\x93NUM":
+        raise JaxtagError("it is a single .npy array: save it with numpy.savez")
+    raise JaxtagError("it is not HDF5, .npz, ROOT, Parquet or HepMC")

@@ -10,14 +10,16 @@ import h5py
 import numpy as np
 
 from jaxtag._utils.errors import JaxtagError
-from jaxtag.data.formats.pandas_tables import top_tagging_source
-from jaxtag.data.formats.source import Batch, Ragged, Source, arrays_source, choose_one, row_ranges
+from jaxtag.data.formats.arrays import arrays_source
+from jaxtag.data.formats.pandas_tables import pandas_source
+from jaxtag.data.formats.source import Batch, Ragged, Shape, Source, choose_one, row_ranges
 from jaxtag.data.hdf5 import is_ours, provenance_of
 from jaxtag.data.options import ReadOptions
 from jaxtag.data.table import STANDARD
 
 OWN_FORMAT = "jaxtag"
 DEEPEST_NESTING = 16  # of virtual datasets
+LONGEST_TEXT = 1000  # a longer array of strings is a column, and no list of names
 
 
 def open_hdf5(path: Path, options: ReadOptions, files: ExitStack) -> Source:
@@ -45,13 +47,21 @@ def open_hdf5(path: Path, options: ReadOptions, files: ExitStack) -> Source:
         and ("block0_items" in item or _is_compound(item.get("table")))
     ]
     if tables:
-        return top_tagging_source(
-            items[choose_one("pandas table", tables, options.collection, "table")]
-        )
+        return pandas_source(items[choose_one("pandas table", tables, options.collection, "table")])
     arrays = {
         name: item for name, item in items.items() if isinstance(item, h5py.Dataset) and item.shape
     }
-    return arrays_source("plain arrays", arrays)
+    return arrays_source(arrays, texts=dict(_texts(arrays)))
+
+
+def _texts(arrays: dict[str, h5py.Dataset]) -> Iterator[tuple[str, list[str]]]:
+    """Arrays of strings, and for an array of records, any attribute that has a field's name."""
+    for name, array in arrays.items():
+        found = {f"{name}.{x}": array.attrs[x] for x in array.dtype.names or () if x in array.attrs}
+        if h5py.check_string_dtype(array.dtype) and array.size <= LONGEST_TEXT:
+            found[name] = array[:]
+        for key, values in found.items():
+            yield key, [x.decode() if isinstance(x, bytes) else str(x) for x in np.ravel(values)]
 
 
 def _require_sources(item: Any, depth: int = 0) -> None:
@@ -89,9 +99,9 @@ def _own_source(file: h5py.File) -> Source:
         {name: file[group][name] for name in file[group]} for group in ("constituents", "jets")
     )
 
-    def read(names: list[str]) -> Iterator[Batch]:
+    def read(names: list[str], most: int) -> Iterator[Batch]:
         first = 0
-        for rows in row_ranges(len(count)):
+        for rows in row_ranges(len(count), most):
             sizes = count[rows]
             if sizes.min() < 0:
                 raise JaxtagError("a jet has a negative number of constituents")
@@ -106,5 +116,6 @@ def _own_source(file: h5py.File) -> Source:
             raise JaxtagError("its columns' lengths do not fit its counts")
 
     extras = [name for name in constituents if name not in STANDARD]
-    names = list(constituents), list(columns)
-    return Source(OWN_FORMAT, len(count), *names, read, list(columns), provenance, extras=extras)
+    shapes: dict[str, Shape] = dict.fromkeys(columns, count.shape)
+    shapes = dict.fromkeys(constituents, (len(count), None)) | shapes
+    return Source(OWN_FORMAT, len(count), shapes, read, list(columns), provenance, extras)

@@ -1,4 +1,8 @@
-"""The Top Quark Tagging Reference Dataset, in either of the layouts that pandas writes to HDF5."""
+"""Tables in either of the layouts that pandas writes to HDF5, such as the Top Quark Tagging Reference Dataset.
+
+The columns NAME_0, NAME_1 and so on become one column NAME of (rows, slots).
+Those that have only a number become ``values``.
+"""
 
 import pickletools
 import re
@@ -10,8 +14,9 @@ import h5py
 import numpy as np
 
 from jaxtag._utils.errors import JaxtagError
-from jaxtag.data.formats.source import Batch, Source, row_ranges
+from jaxtag.data.formats.source import Batch, Shape, Source, row_ranges
 
+NUMBERED = "values"
 COORDINATES = {"E": "energy", "PX": "px", "PY": "py", "PZ": "pz"}
 # The published table, for a copy that has lost its attributes.
 PUBLISHED = {
@@ -30,7 +35,7 @@ Blocks = dict[str, list[str]]
 ReadBlocks = Callable[[slice, set[str]], dict[str, np.ndarray]]
 
 
-def top_tagging_source(group: h5py.Group) -> Source:
+def pandas_source(group: h5py.Group) -> Source:
     jets, blocks, read_blocks = (
         _fixed_layout(group) if "block0_items" in group else _table_layout(group["table"])
     )
@@ -40,25 +45,27 @@ def top_tagging_source(group: h5py.Group) -> Source:
     slots: dict[str, dict[int, tuple[str, int]]] = defaultdict(dict)
     columns = {}
     for name, place in places.items():
-        if match := re.fullmatch(r"(.+)_(\d+)", name):
-            slots[COORDINATES.get(match[1], match[1])][int(match[2])] = place
+        if match := re.fullmatch(r"(?:(.+)_)?(\d+)", name):
+            slots[COORDINATES.get(match[1], match[1] or NUMBERED)][int(match[2])] = place
         else:
             columns[name] = [place]
-    per_jet = list(columns)
+    shapes: dict[str, Shape] = dict.fromkeys(columns, (jets,))
+    shapes = {name: (jets, len(x)) for name, x in slots.items()} | shapes
     columns |= {name: [x[slot] for slot in sorted(x)] for name, x in slots.items()}
 
-    def read(names: list[str]) -> Iterator[Batch]:
+    def read(names: list[str], most: int) -> Iterator[Batch]:
         if len({tuple(sorted(slots[name])) for name in names if name in slots}) > 1:
             raise JaxtagError("some constituents lack one of their columns")
         gatherers = {name: _gatherer(columns[name]) for name in names}
-        for rows in row_ranges(jets, len(places) // 2):
+        for rows in row_ranges(jets, most, 4 * len(places)):
             values = read_blocks(rows, {block for name in names for block, _ in columns[name]})
             yield {
                 name: gather(values) if name in slots else gather(values)[:, 0]
                 for name, gather in gatherers.items()
             }
 
-    return Source("top tagging reference", jets, list(slots), per_jet, read)
+    name = "top tagging reference" if "px" in slots else "pandas table"
+    return Source(name, jets, shapes, read)
 
 
 def _gatherer(places: list[tuple[str, int]]) -> Callable[[dict[str, np.ndarray]], np.ndarray]:
@@ -92,7 +99,7 @@ def _table_layout(table: h5py.Dataset) -> tuple[int, Blocks, ReadBlocks]:
     blocks = {}
     for field in table.dtype.names:
         listed = (
-            _strings_in(table.attrs.get(f"{field}_kind"))
+            _names_in(table.attrs.get(f"{field}_kind"))
             if field.startswith("values_block")
             else [field]
         )
@@ -126,11 +133,11 @@ def _as_stored(dataset: h5py.Dataset, rows: slice) -> np.ndarray:
     return values
 
 
-def _strings_in(pickled: Any) -> list[str]:
-    """pandas pickles its list of column names. This reads the opcodes, and runs none."""
-    operations = pickletools.genops(bytes(pickled)) if pickled is not None else ()
-    return [
-        str(text)
-        for operation, text, _ in operations
-        if re.search("UNICODE|STRING", operation.name)
-    ]
+def _names_in(pickled: Any) -> list[str]:
+    """pandas pickles its list of column names, which are strings or numbers. This reads the opcodes, and runs none."""
+    operations = list(pickletools.genops(bytes(pickled))) if pickled is not None else []
+    strings, numbers = (
+        [str(text) for operation, text, _ in operations if re.search(kinds, operation.name)]
+        for kinds in ("UNICODE|STRING", "INT|^LONG$")
+    )
+    return strings or numbers

@@ -1,4 +1,4 @@
-"""Parquet with a list per jet in each constituent column, as weaver writes it."""
+"""Parquet, with a list for each entry in its constituents' columns. Each field of a record is a column."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -8,46 +8,60 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet
 
-from jaxtag.data.formats import source
-from jaxtag.data.formats.source import Batch, Ragged, Source
+from jaxtag.data.formats.source import Batch, Ragged, Shape, Source, row_ranges
 
 BUFFER_BYTES = 2**22  # without one, a whole row group is read at once
+
+Fields = tuple[str, ...]
 
 
 def open_parquet(path: Path, files: ExitStack) -> Source:
     file = files.enter_context(
         pyarrow.parquet.ParquetFile(path, buffer_size=BUFFER_BYTES, pre_buffer=False)
     )
-    types = {
-        field.name: getattr(field.type, "storage_type", field.type) for field in file.schema_arrow
-    }
-    # A list of records, as ``ak.zip`` makes, is a column for each field.
-    lists = {
-        f"{name}.{part}" if part else name: (name, part)
-        for name, kind in types.items()
-        if hasattr(kind, "value_field")
-        for part in getattr(
-            getattr(kind.value_type, "storage_type", kind.value_type), "names", [""]
-        )
+    entries = file.metadata.num_rows
+    leaves = {
+        ".".join(fields): (fields, shape)
+        for column in file.schema_arrow
+        for fields, shape in _leaves(column.type, (column.name,), (entries,))
     }
 
-    def column(batch: Any, name: str) -> Any:
-        if name not in lists:
-            return _numbers(_plain(batch[name]))
-        stored, part = lists[name]
-        sizes, flat = _plain(batch[stored]).value_lengths(), _plain(_plain(batch[stored]).flatten())
-        return Ragged(
-            sizes.fill_null(0).to_numpy(),
-            _numbers(_plain(flat.flatten()[flat.type.names.index(part)]) if part else flat),
-        )
+    def read(names: list[str], most: int) -> Iterator[Batch]:
+        if not entries:
+            return
+        wanted, group = {name: leaves[name][0] for name in names}, file.metadata.row_group(0)
+        longest = max(group.column(x).num_values for x in range(group.num_columns))
+        rows = row_ranges(entries, most, 4 * longest / max(group.num_rows, 1))[0]
+        stored = list(dict.fromkeys(fields[0] for fields in wanted.values()))
+        for batch in file.iter_batches(rows.stop, columns=stored):
+            yield {name: _column(batch[x[0]], x[1:]) for name, x in wanted.items()}
 
-    def read(names: list[str]) -> Iterator[Batch]:
-        stored = list(dict.fromkeys(lists.get(name, (name,))[0] for name in names))
-        for batch in file.iter_batches(source.JETS_PER_BATCH, columns=stored):
-            yield {name: column(batch, name) for name in names}
+    return Source("Parquet", entries, {name: shape for name, (_, shape) in leaves.items()}, read)
 
-    per_jet = [name for name, kind in types.items() if not hasattr(kind, "value_field")]
-    return Source("Parquet", file.metadata.num_rows, list(lists), per_jet, read)
+
+def _leaves(kind: Any, fields: Fields, shape: Shape) -> Iterator[tuple[Fields, Shape]]:
+    kind = getattr(kind, "storage_type", kind)
+    if hasattr(kind, "value_field"):
+        yield from _leaves(kind.value_type, fields, (*shape, getattr(kind, "list_size", None)))
+    elif pyarrow.types.is_struct(kind):
+        for field in kind:
+            yield from _leaves(field.type, (*fields, field.name), shape)
+    else:
+        yield fields, shape
+
+
+def _column(array: Any, fields: Fields) -> Any:
+    array = _plain(array)
+    if hasattr(array.type, "value_field"):
+        flat = _column(array.flatten(), fields)
+        if hasattr(array.type, "list_size") and not (array.null_count or isinstance(flat, Ragged)):
+            return flat.reshape(len(array), array.type.list_size, *flat.shape[1:])
+        if hasattr(array, "offsets") and not array.null_count:
+            return Ragged(np.diff(array.offsets.to_numpy()), flat)
+        return Ragged(array.value_lengths().fill_null(0).to_numpy(), flat)
+    if fields:
+        return _column(array.flatten()[array.type.names.index(fields[0])], fields[1:])
+    return _numbers(array)
 
 
 def _plain(array: Any) -> Any:

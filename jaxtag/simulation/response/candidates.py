@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxtag.data.finder import axis
 from jaxtag.simulation.detectors import IMPACT_PARAMETERS
 from jaxtag.simulation.events import NEUTRINOS, Particles, Rows
-from jaxtag.simulation.finder import axis
 
 Values = Float[np.ndarray, " candidates"]
 

@@ -3,8 +3,8 @@
 import numpy as np
 from jaxtyping import Bool, Float
 
+from jaxtag.data.finder import axis
 from jaxtag.simulation.events import Particles
-from jaxtag.simulation.finder import axis
 from jaxtag.simulation.response.propagation import closest_approach
 
 Impact = Float[np.ndarray, "tracks 4"]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxtag.data.finder import axis
 from jaxtag.simulation.events import Particles
-from jaxtag.simulation.finder import axis
 from jaxtag.simulation.response.candidates import Candidates
 from jaxtag.simulation.response.cards import Card, Layer
 from jaxtag.simulation.response.impact import is_from_elsewhere, measure_impact

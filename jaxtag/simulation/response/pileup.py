@@ -11,8 +11,9 @@ import numpy as np
 from jaxtag._utils.errors import JaxtagError
 from jaxtag._utils.files import CACHE_ADVICE, cache_folder, reading
 from jaxtag._utils.writing import make_writable_folder, write_atomically
+from jaxtag.data.finder import axis
 from jaxtag.simulation.events import NEUTRINOS, Generator, Particles
-from jaxtag.simulation.finder import axis, same_event
+from jaxtag.simulation.matching import same_event
 from jaxtag.simulation.pythia import pythia_version
 from jaxtag.simulation.samples import REVISION, SPLITS, Split
 
