@@ -2,6 +2,7 @@
 
 from jaxtag.bdt.forest import Booster
 from jaxtag.bdt.gradient_boosting import GradientBoosting
+from jaxtag.bdt.search import SearchBoosting
 from jaxtag.bdt.xgboost import XGBoost
 
-__all__ = ["Booster", "GradientBoosting", "XGBoost"]
+__all__ = ["SearchBoosting", "Booster", "GradientBoosting", "XGBoost"]

@@ -1,15 +1,15 @@
 """Trees as plain arrays, and scoring with them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Sequence
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxtag._utils.errors import JaxtagError
 from jaxtag._utils.progress import Report, silent
@@ -37,6 +37,9 @@ class Rows(NamedTuple):
     @property
     def classes(self) -> int:
         return int(self.labels.max()) + 1
+
+    def select(self, keep: Bool[np.ndarray, " jets"]) -> "Rows":
+        return jax.tree.map(lambda x: x[keep], self)
 
 
 class Tree(NamedTuple):
@@ -139,6 +142,14 @@ def _joined(first: Forest, second: Forest) -> Forest:
         )
         for name in Tree._fields
     } | {"baseline": np.array(first["baseline"] + second["baseline"])}
+
+
+def mean_forest(forests: Sequence[Forest]) -> Forest:
+    """One forest whose logits are the mean of theirs."""
+    joined = reduce(_joined, forests)
+    return joined | {
+        x: np.asarray(joined[x] / np.float32(len(forests))) for x in ("value", "baseline")
+    }
 
 
 def build_forest(trees: Iterable[Tree], baseline: Any) -> Forest:

@@ -24,6 +24,11 @@ class XGBoost(Booster):
         learning_rate: The highest learning rate.
         candidates: How many settings are tried. With 0 there is no search, and those three are used as they are.
         folds: The folds of the cross-validation.
+        bins: The most bins into which each feature is cut.
+        subsample: The share of the jets that each tree sees.
+        feature_share: The share of the features that each cut chooses from.
+        l1: XGBoost's ``alpha``: a leaf stays at 0 unless one class has an excess of about twice as many jets in it.
+        l2: XGBoost's ``lambda``: a leaf's value shrinks as if it had four times as many more jets, without any excess.
     """
 
     trees: int = 100
@@ -31,12 +36,19 @@ class XGBoost(Booster):
     learning_rate: float = 0.5
     candidates: int = 20
     folds: int = 5
+    bins: int = 256
+    subsample: float = 1.0
+    feature_share: float = 1.0
+    l1: float = 0.0
+    l2: float = 1.0
 
     def __post_init__(self) -> None:
         if (
             min(self.trees, self.depth, self.folds - 1) < 1
             or self.candidates < 0
             or not self.learning_rate > 0
+            or not (0 < self.subsample <= 1 and 0 < self.feature_share <= 1)
+            or min(self.bins - 2, self.l1, self.l2) < 0
         ):
             raise JaxtagError(f"{self} needs positive settings, and at least 2 folds")
 
@@ -65,6 +77,8 @@ class XGBoost(Booster):
                 "logloss",
             )
             fixed = {"objective": "binary:logistic", "base_score": 0.5, "seed": seed}
+        fixed |= {"max_bin": self.bins, "alpha": self.l1, "lambda": self.l2}
+        fixed |= {"subsample": self.subsample, "colsample_bynode": self.feature_share}
         data = xgboost.DMatrix(rows.table, rows.labels, weight=rows.weights, base_margin=margin)
 
         def cross_validated_loss(trees: int, **settings: Any) -> float:
@@ -92,10 +106,7 @@ class XGBoost(Booster):
             report(self.candidates, self.candidates, "candidates")
         settings = {name: value for name, value in chosen.items() if name != "trees"}
         booster = xgboost.train(fixed | settings, data, chosen["trees"])
-        grown = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"][
-            "trees"
-        ]
-        return build_forest(map(_tree, grown), baseline), {"chosen": chosen}
+        return build_forest(trees_of(booster), baseline), {"chosen": chosen}
 
     def _folds(self, rows: Rows) -> list[tuple[np.ndarray, np.ndarray]]:
         """Training and held-out rows. An event's jets stay together."""
@@ -110,6 +121,11 @@ class XGBoost(Booster):
             )
         held_out = [events % self.folds == fold for fold in range(self.folds)]
         return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held_out]
+
+
+def trees_of(booster: Any) -> list[Tree]:
+    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+    return list(map(_tree, model["trees"]))
 
 
 def _tree(nodes: dict[str, Any]) -> Tree:

@@ -2,11 +2,13 @@
 
 import argparse
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from jaxtag._utils.errors import JaxtagError, concerning
 from jaxtag._utils.writing import make_writable_folder
 from jaxtag.cli.reading import FILES, add_format_arguments, add_selection_arguments, make_reader
+from jaxtag.cli.working_points import add_working_point_arguments, chosen_targets
 from jaxtag.scripting import add_own_code_arguments, load_tagger, print_table
 from jaxtag.taggers.pretrained import TAGGER_HELP
 
@@ -27,6 +29,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CLASS",
         help="with more than two classes, the background of the ROC curves (default: QCD, or else the first)",
     )
+    parser.add_argument(
+        "--binned-by",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME",
+        help="observables or jet columns to draw the efficiencies against, besides pT and η",
+    )
+    add_working_point_arguments(
+        parser, "for the thresholds in each (default: bins of equal numbers)"
+    )
     add_own_code_arguments(parser)
     add_format_arguments(parser)
     add_selection_arguments(parser)
@@ -37,7 +50,9 @@ def run(options: argparse.Namespace) -> None:
     from jaxtag.data.loading import load_labelled
     from jaxtag.devices import prepare_command
     from jaxtag.evaluation.comparison import COLUMNS, SEEN_MARK, evaluate
+    from jaxtag.evaluation.working_points import table_of
     from jaxtag.metrics import Estimate
+    from jaxtag.substructure.table import is_feature
     from jaxtag.taggers import DomainCheck, Tagger
 
     prepare_command()
@@ -49,7 +64,11 @@ def run(options: argparse.Namespace) -> None:
         while name in (*taggers, *COLUMNS):
             name += "′"
         taggers[name] = load_tagger(path, options.model, options.inputs, options.features)
-    reader = make_reader(options, *(x.inputs for x in taggers.values()))
+    tables = not any(x.inputs.reads_constituents for x in taggers.values())
+    binned = SimpleNamespace(
+        jet_inputs=[x for x in options.binned_by if tables or not is_feature(x)]
+    )
+    reader = make_reader(options, *taggers.values(), binned, tables=tables)
     classes = max((x.classes for x in taggers.values()), key=len)
     if len(classes) > 2 and (
         options.signal or options.background or options.signal_class or options.background_class
@@ -77,6 +96,9 @@ def run(options: argparse.Namespace) -> None:
             data,
             output,
             background=options.against,
+            working_points=chosen_targets(options),
+            pt_edges=options.pt_edges,
+            binned_by=options.binned_by,
             any_jets=options.any_jets,
             report=report,
         )
@@ -104,6 +126,7 @@ def run(options: argparse.Namespace) -> None:
         print_table(
             [["Tagger", f"Class, against {metrics['background']}", "AUC", "R30", "R50"], *curves]
         )
+    print_table(table_of({name: row["working_points"] for name, row in rows.items()}))
     if len(classes) > 2 and not options.against:
         print("--against CLASS chooses another background.")
     print("R30 and R50 are the background rejections at 30% and 50% signal efficiency.")

@@ -48,7 +48,7 @@ def _jet_file(path: Path, options: argparse.Namespace) -> dict[str, Any]:
     from jaxtag.data.table import STANDARD
 
     # What is in a jaxtag file was accepted once, so it is always described.
-    reading_options = replace(read_options(options), all_columns=True)
+    reading_options = replace(read_options(options), all_columns=True, tables=True)
     with JetFile(path, reading_options) as file:
         if file.format == OWN_FORMAT:
             file.options = replace(file.options, any_jets=True)
@@ -77,6 +77,12 @@ def _jet_file(path: Path, options: argparse.Namespace) -> dict[str, Any]:
         "jet inputs": set(table.columns) - {*PER_JET},
     }
     facts |= {kind: ", ".join(sorted(names)) for kind, names in extras.items() if names}
+    if file.is_table:
+        facts = {
+            "format": f"{file.format}, without constituents",
+            "rows": facts["jets"],
+            "jet inputs": facts.get("jet inputs", "none"),
+        }
     if "label" in columns:
         facts["labels"] = describe_classes(columns["label"], file.classes)
     if (weight := columns.get("weight")) is not None:
@@ -92,8 +98,10 @@ def _jet_file(path: Path, options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _tagger(path: Path) -> dict[str, Any]:
+    from jaxtag.taggers.calibration import TRAINING_SCORES
     from jaxtag.taggers.file import read_description
 
     description = read_description(path)
     parts = {name: description[name] for name in ("inputs", "model", "classes", "domain")}
-    return parts | description["provenance"]
+    parts |= {x: description[x] for x in ("decorrelation", "working_points") if x in description}
+    return parts | {x: y for x, y in description["provenance"].items() if x not in TRAINING_SCORES}

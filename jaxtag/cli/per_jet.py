@@ -33,6 +33,7 @@ def write_table(
     start: Callable[[], "Computation"],
     other_inputs: Sequence[Path] = (),
     columns: Any = None,
+    tables: bool = False,
 ) -> None:
     """``start`` makes each file's computation. ``columns`` names any ``particle_inputs`` and ``jet_inputs``."""
     from jaxtag.data.columns import check_format, write_columns
@@ -42,7 +43,7 @@ def write_table(
     check_format(options.output, options.per_event)
     if options.dask and getattr(options, "coordinator", None):
         raise JaxtagError("--dask and --coordinator are two ways to share the work: choose one")
-    reader = make_reader(options, columns or options)
+    reader = make_reader(options, columns or options, tables=tables)
     paths = reader.paths()
     output = prepare_output(options.output, inputs=[*paths, *other_inputs])
     prepare_command()

@@ -127,7 +127,15 @@ def read_options(options: argparse.Namespace, **extras: Any) -> "ReadOptions":
     return replace(layout, signal=options.signal_class, background=options.background_class, **cuts)
 
 
-def make_reader(options: argparse.Namespace, *inputs: Any) -> "Reader":
+def read_options_for(options: argparse.Namespace, *inputs: Any, tables: bool) -> "ReadOptions":
+    columns: dict[str, Any] = {
+        kind: tuple(dict.fromkeys(name for x in inputs for name in getattr(x, kind, ())))
+        for kind in ("particle_inputs", "jet_inputs")
+    }
+    return read_options(options, **columns, tables=tables)
+
+
+def make_reader(options: argparse.Namespace, *inputs: Any, tables: bool = False) -> "Reader":
     """It reads the extra columns that any of the ``inputs`` name."""
     from jaxtag._utils.progress import progress_bar
     from jaxtag.data import Reader
@@ -136,11 +144,7 @@ def make_reader(options: argparse.Namespace, *inputs: Any) -> "Reader":
     classes: dict[str, list[str]] = {}
     for name, *files in getattr(options, "classes", []):
         classes.setdefault(name, []).extend(files)
-    columns: dict[str, Any] = {
-        kind: tuple(dict.fromkeys(name for x in inputs for name in getattr(x, kind)))
-        for kind in ("particle_inputs", "jet_inputs")
-    }
-    reading = read_options(options, **columns)
+    reading = read_options_for(options, *inputs, tables=tables)
     return Reader(options.files, signal, background, reading, progress_bar, classes)
 
 

@@ -38,7 +38,7 @@ class _Scoring:
         self.check(jets)  # on all the jets, so that every process comes to one verdict
         scores, unseen = between_processes(self.tagger.score_and_count, jets)
         self.unseen += unseen.sum()
-        return self.tagger.score_columns(scores)
+        return self.tagger.score_columns(scores) | self.tagger.passes(jets, scores)
 
     def remarks(self) -> list[str]:
         unseen = self.unseen and f"{self.unseen:,} constituents lie outside what the tagger sees"
@@ -51,9 +51,10 @@ def run(options: argparse.Namespace) -> None:
 
     cache_compilations()
     tagger = load_tagger(options.tagger, options.model, options.inputs, options.features)
+    tables = not tagger.inputs.reads_constituents
     start = partial(_Scoring, tagger, options.any_jets)
-    write_table(options, start, [tagger_path(options.tagger)], tagger.inputs)
-    if tagger.domain.pt is None:
+    write_table(options, start, [tagger_path(options.tagger)], tagger, tables)
+    if tagger.domain.pt is None and not tables:
         print(
             f"{options.tagger} has no record of what its training jets were like, so these were not checked"
         )

@@ -3,19 +3,20 @@
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import jaxtag
 from jaxtag._utils.errors import JaxtagError
-from jaxtag.cli.reading import add_column_arguments
+from jaxtag.cli.reading import add_column_arguments, read_options_for
 from jaxtag.scripting import build_named, import_named, load_tagger, name_or_own
-from jaxtag.taggers.named import MIRRORS, MODELS, MODERN_MODELS, NAMED, nearest_name
+from jaxtag.taggers.named import MIRRORS, MODELS, MODERN_MODELS, NAMED, ON_TABLES, nearest_name
 from jaxtag.taggers.pretrained import TAGGER_HELP
 
 DEFAULT_MODEL = "subjet_net"
 TYPES = {"five": True, "full": "full", "charge": "charge", "none": False}
 OF_INPUTS = ("mirror", "towers", "types")
-OF_NETWORKS = ("batch_size", "precision", "patience", "algorithm", "loss")
+OF_NETWORKS = ("batch_size", "precision", "patience", "algorithm", "loss", "decorrelation_strength")
 
 
 def add_tagger_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +47,17 @@ def add_tagger_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TAGGER",
         help=f"fine-tune this tagger, also onto other classes: {TAGGER_HELP}",
     )
+    add(
+        "--decorrelate",
+        metavar="NAME",
+        help="an observable such as m or m_sd, or a jet column, whose shape in the background no cut may change",
+    )
+    add(
+        "--decorrelation-strength",
+        type=float,
+        metavar="X",
+        help="of that loss in a network, which needs no tuning; with 0, only the quantile map after it acts",
+    )
     add("--radius", type=float, metavar="R", help="default: judged from the constituents")
     add(
         "--types",
@@ -69,8 +81,8 @@ def add_tagger_arguments(parser: argparse.ArgumentParser) -> None:
 class TaggerChoice:
     """The chosen model and inputs. Bad options and a missing library are refused here, before any file is read."""
 
-    def __init__(self, options: argparse.Namespace) -> None:
-        self.options, self.start = options, None
+    def __init__(self, options: argparse.Namespace, *, is_on_table: bool = False) -> None:
+        self.options, self.start, self.is_on_table = options, None, is_on_table
         features = [x for text in options.features or [] for x in text.split(",") if x]
         self.features = list(map(import_named, features))
         if options.start_from:
@@ -83,6 +95,8 @@ class TaggerChoice:
             if options.inputs and not options.model:
                 raise JaxtagError("--inputs needs --model, to name the network that reads them")
             chosen = options.model or DEFAULT_MODEL
+            if chosen == "bdt" and options.mixtures and options.folds:
+                chosen = "search_bdt"
             self.model, self.inputs = build_named(chosen), build_named(options.inputs or "")
             self.name = chosen.rpartition(":")[2]
             if isinstance(self.model, jaxtag.Tagger):
@@ -104,7 +118,49 @@ class TaggerChoice:
 
     def columns(self) -> list[Any]:
         """All that name extra columns to read."""
-        return [self.options, *filter(None, [self._own_inputs()])]
+        from jaxtag.substructure.table import is_feature
+
+        name = self.options.decorrelate
+        is_column = name and (self.reads_tables or not is_feature(name))
+        flattened = SimpleNamespace(jet_inputs=[name] if is_column else [])
+        return [self.options, flattened, *filter(None, [self._own_inputs()])]
+
+    @property
+    def reads_tables(self) -> bool:
+        own = self._own_inputs()
+        return (
+            self.is_on_table
+            or self.name == "dense"
+            or (own is not None and not own.reads_constituents)
+        )
+
+    def for_files(self, first: Path) -> "TaggerChoice":
+        """If the first file is a table without constituents, a BDT is the default, on all its columns."""
+        from jaxtag.jets.column_names import matching_columns
+
+        options = self.options
+        if (
+            self.start
+            or options.inputs
+            or options.features
+            or options.model in set(MODELS) - set(ON_TABLES)
+        ):
+            return self
+        reading = read_options_for(options, *self.columns(), tables=True)
+        reading = replace(reading, signal=(), background=(), check_labels=False)
+        with jaxtag.data.JetFile(first, reading) as file:
+            if not file.is_table:
+                return self
+        if not options.jet_inputs:
+            with jaxtag.data.JetFile(first, replace(reading, all_columns=True)) as file:
+                columns = next(iter(file)).jets.jet_inputs
+            left_out = matching_columns(options.decorrelate or "", columns)
+            options.jet_inputs = [x for x in columns if x not in ("entry", *left_out)]
+            print(
+                f"{first} is a table: training on {', '.join(options.jet_inputs) or 'no columns'}"
+            )
+        options.model = options.model or "bdt"
+        return TaggerChoice(options, is_on_table=True)
 
     def _require_same_tagger(self, start: "jaxtag.Tagger") -> None:
         from jaxtag.taggers.file import has_own_code
@@ -129,17 +185,20 @@ class TaggerChoice:
 
     def _refuse_unused_options(self) -> None:
         inputs = self.inputs or nearest_name(self.model) or "pfn"
+        inputs = "bdt" if inputs == "search_bdt" else inputs
+        if self.options.decorrelation_strength is not None and not self.options.decorrelate:
+            raise JaxtagError("--decorrelation-strength needs --decorrelate")
         if isinstance(inputs, str):
             unused = [] if inputs in MODERN_MODELS else ["towers"]
-            unused += ["mirror"] * (inputs in ("bdt", "wide_convnet")) + ["features"] * (
+            unused += ["mirror"] * (inputs in ("bdt", "dense", "wide_convnet")) + ["features"] * (
                 inputs != "bdt"
             )
-            unused += ["types"] * (inputs in ("convnet", "wide_convnet", "efn"))
+            unused += ["types"] * (inputs in ("convnet", "dense", "wide_convnet", "efn"))
         else:
             unused = [*OF_INPUTS, "radius" if self.start else "features"]
         subject = "--start-from, which keeps its settings" if self.start else f"--model {self.name}"
         for name in (*unused, *OF_NETWORKS * self.is_bdt):
-            if getattr(self.options, name) not in (None, False):
+            if (value := getattr(self.options, name)) is not None and value is not False:
                 raise JaxtagError(f"{_flag(name)} does not apply to {subject}")
 
     def tagger(self, jets: Any) -> "jaxtag.Tagger":

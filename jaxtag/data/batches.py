@@ -9,7 +9,7 @@ from jaxtyping import Bool, Int
 from jaxtag._utils.errors import BadConstituentError, JaxtagError
 from jaxtag.data.chunk import Chunk
 from jaxtag.data.extra_columns import Extras, split_extras
-from jaxtag.data.formats.source import Batch, Ragged, for_each_slot, values_of, with_values
+from jaxtag.data.formats.source import Batch, Ragged, for_each_slot, rows_of, values_of, with_values
 from jaxtag.data.jet_columns import jet_columns
 from jaxtag.data.layout import Layout
 from jaxtag.data.options import PER_JET, ReadOptions
@@ -38,19 +38,25 @@ def make_chunk(
 ) -> tuple[Chunk, Counter[str]]:
     """And notes of the entries that were taken as padding. With ``options.cluster``, its rows are events."""
     parts, columns = _checked_columns(batch, layout, extras, options.check_labels)
+    if not parts:  # a table
+        rows = np.zeros(rows_of(next(iter(batch.values()))), np.int32)
+        return Chunk(
+            JetTable(rows, dict.fromkeys(POLAR, np.zeros(0, np.float32))), columns
+        ), Counter()
     has_mass = bool({"mass", "energy", "rapidity"} & set(parts))
     first = next(iter(parts.values()))
-    parts, placeholders = clear_padding(
-        with_energy({name: values_of(x) for name, x in parts.items()})
-    )
-    if isinstance(first, Ragged):
-        sizes = first.sizes
-    elif "eta" in parts and "energy" not in parts and not options.cluster:
-        # With nothing costly to compute, padding does no harm.
+    parts = {name: values_of(x) for name, x in parts.items()}
+    # With nothing costly to compute, padding does no harm.
+    stays_padded = "eta" in parts and "energy" not in parts and not options.cluster
+    sizes = first.sizes if isinstance(first, Ragged) else None
+    if sizes is None and not stays_padded and "mask" not in parts:  # which is judged by its rows
+        sizes, parts = _without_padding(parts)
+    parts, placeholders = clear_padding(with_energy(parts))
+    if sizes is None and stays_padded:
         chunk = Chunk(_to_jets(parts, options.mev), columns, has_mass)
         require_few_enough(chunk.counts)
         return chunk, Counter({PLACEHOLDER_NOTE: placeholders})
-    else:
+    if sizes is None:
         sizes, parts = _without_padding(parts)
 
     if options.cluster:
@@ -87,7 +93,8 @@ def _checked_columns(
             )
             raise JaxtagError(f"{name} must hold numbers, not {dtype}{advice}")
     parts = _missing_as_padding({ours: batch[x] for ours, x in layout.constituents.items()})
-    first, columns = next(iter(parts.values())), jet_columns(batch, layout, check_labels)
+    first: Any = next(iter(parts.values()), None)
+    columns = jet_columns(batch, layout, check_labels)
     per_particle, per_jet = split_extras(batch, extras, first)
     parts |= {EXTRA + name: x for name, x in per_particle.items()}
     if isinstance(mask := parts.get("mask"), np.ndarray) and mask.shape[1:] in ((), (1,)):
@@ -111,8 +118,12 @@ def _checked_columns(
 def _missing_as_padding(parts: dict[str, Any]) -> dict[str, Any]:
     """A constituent may be missing, as ``ak.pad_none`` leaves it, but not a part of one."""
     masks = {name: np.ma.getmask(values_of(x)) for name, x in parts.items()}
-    fullest = max(masks, key=lambda name: masks[name].sum())
-    if masks[fullest].any() and not all(np.array_equal(x, masks[fullest]) for x in masks.values()):
+    fullest = max(masks, key=lambda name: masks[name].sum(), default=None)
+    if (
+        fullest
+        and masks[fullest].any()
+        and not all(np.array_equal(x, masks[fullest]) for x in masks.values())
+    ):
         raise JaxtagError(f"{fullest} has missing values")
     return {
         name: x._replace(flat=np.ma.filled(x.flat, 0))
@@ -125,7 +136,8 @@ def _missing_as_padding(parts: dict[str, Any]) -> dict[str, Any]:
 def _without_padding(parts: Parts) -> tuple[Int[np.ndarray, " jets"], Parts]:
     from jaxtag._ops.cpu.constituents import filled_slots, gather  # which loads Numba
 
-    sizes, slots = filled_slots(*(parts[x] for x in (("pt",) if "pt" in parts else CARTESIAN)))
+    names = ["pt"] if "pt" in parts else [name for name in CARTESIAN if name in parts]
+    sizes, slots = filled_slots(*(parts[name] for name in names))
     return sizes, {name: gather(x, sizes, slots) for name, x in parts.items()}
 
 

@@ -62,12 +62,12 @@ def find_extras(
     others = [
         name
         for name in offered
-        if name not in used and name.startswith(groups) and not _is_left_out(name, options)
+        if name not in used and name.startswith(groups) and not _is_left_out(name, options, layout)
     ]
-    reference = next(iter(layout.constituents.values()))
+    reference = next(iter(layout.constituents.values()), None) or offered[0]
     for name, column, like in _readable(others, reference, source.peek):
         kept = name.replace("/", ".")  # a slash would make a group in a jet file
-        if as_particle_column(column, like) is not None:
+        if layout.constituents and as_particle_column(column, like) is not None:
             if kept not in STANDARD:
                 extras.per_particle[kept] = name
         elif as_jet_column(column) is not None and kept not in PER_JET:
@@ -84,10 +84,10 @@ def _look_up(name: str, offered: Sequence[str], unit: str, others: Sequence[str]
     )
 
 
-def _is_left_out(name: str, options: ReadOptions) -> bool:
+def _is_left_out(name: str, options: ReadOptions, layout: Layout) -> bool:
     """Ignored columns, and the same momenta in other coordinates."""
     plain = PREFIX.sub("", name)
-    repeats = [x for x in PER_CONSTITUENT if x not in (*STANDARD, "charge")]
+    repeats = [x for x in PER_CONSTITUENT if layout.constituents and x not in (*STANDARD, "charge")]
     return (
         any(matching_columns(x, [name]) for x in options.ignore)
         or any(find_column(x, [plain]) for x in (*options.ignore, *repeats))

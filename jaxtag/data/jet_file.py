@@ -86,6 +86,8 @@ class JetFile:
         self.format, self.entries = self._source.format, self._source.entries
         self.has_events = bool(self._source.of_events or self.options.cluster)
         """Whether an entry is an event with any number of jets, and not one jet."""
+        self.is_table = not self._layout.constituents
+        """Whether its rows have no constituents, as `ReadOptions.tables` allows."""
         offered = [*self._source.shapes, *self._source.unreachable]
         self._offered = sorted(offered, key=lambda name: not name.startswith(groups))
         self._behind = self._source.behind
@@ -137,10 +139,12 @@ class JetFile:
         del self._source, self._stored  # they may hold whole arrays
 
     def __iter__(self) -> Iterator[Chunk]:
-        batches = prefetched(self._source.read(self.columns_read, source.JETS_PER_BATCH))
+        batches = prefetched(
+            self._source.read(self.columns_read or self._source.per_jet[:1], source.JETS_PER_BATCH)
+        )
         self._files.callback(batches.close)  # its thread must finish before the file closes
         with self._explaining():
-            last_filled, rows, is_judged = 0, 0, False
+            last_filled, rows, is_judged = 0, 0, self.is_table
             for batch in batches:
                 with counting_jets_from(rows):
                     chunk, notes = self._chunk(batch) if is_judged else self._first_chunk(batch)
@@ -150,7 +154,9 @@ class JetFile:
                 filled = np.flatnonzero(chunk.counts)
                 last_filled = self.jets_read + filled[-1] + 1 if len(filled) else last_filled
                 self.jets_read += len(chunk)
-                self.notes["jets have no constituents"] += len(chunk) - len(filled)
+                self.notes["jets have no constituents"] += (len(chunk) - len(filled)) * (
+                    not self.is_table
+                )
                 if len(chunk):
                     yield from _bounded(self._selected(chunk))
             if not self.has_events:
@@ -161,7 +167,7 @@ class JetFile:
             raise JaxtagError("it holds no jets")
         is_masked = self._layout.constituents.get("mask") in self._source.per_jet
         is_long = tail >= max(EMPTY_TAIL, EMPTY_TAIL_SHARE * self.jets_read)
-        if is_long and self.format != OWN_FORMAT and not is_masked:
+        if is_long and self.format != OWN_FORMAT and not (is_masked or self.is_table):
             raise JaxtagError(
                 f"its last {tail:,} of {self.jets_read:,} jets are empty: it looks half-written"
             )

@@ -32,6 +32,7 @@ class Labelled:
         weights: Each jet's weight, or None if all are equal.
         events: Each jet's event number, which keeps an event's jets in one fold of a cross-validation.
         classes: The names of the classes, in the order of their labels, or None.
+        origins: If `load_labelled` was asked to keep them, the columns that say where each jet came from.
     """
 
     jets: Any
@@ -39,6 +40,7 @@ class Labelled:
     weights: Any = None
     events: Any = None
     classes: Sequence[str] | None = None
+    origins: dict[str, Any] | None = None
 
     @classmethod
     def from_tables(cls, *tables: JetTable) -> "Labelled":
@@ -119,6 +121,13 @@ class Labelled:
             ),
             self.classes,  # type: ignore[call-arg]
         )
+
+    def some(self, most: int) -> "Labelled":
+        """Return at most so many jets from all over the sample, in memory."""
+        if not isinstance(self.jets, Spool):
+            return self.select(np.sort(np.random.default_rng(0).permutation(len(self.jets))[:most]))
+        rows, jets = next(self.jets.blocks(most, seed=(0,)))
+        return replace(replace(self, jets=np.empty(len(self.jets))).select(rows), jets=jets)
 
     def first_of_each_class(self, count: int) -> "Labelled":
         """Return the first ``count`` jets of each class, in their order."""

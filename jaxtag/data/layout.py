@@ -54,8 +54,10 @@ def find_layout(source: Source, options: ReadOptions) -> Layout:
         ):
             per_jet[ours] = column
     constituents = _constituents(source, options)
-    if "mask" not in (*constituents, *options.ignore) and (
-        column := options.columns.get("mask") or find_column("mask", source.per_jet)
+    if (
+        constituents
+        and "mask" not in (*constituents, *options.ignore)
+        and (column := options.columns.get("mask") or find_column("mask", source.per_jet))
     ):
         constituents["mask"] = column  # of whole jets
 
@@ -96,6 +98,18 @@ def _constituents(source: Source, options: ReadOptions) -> dict[str, str]:
     try:
         names = choose_columns(offered, ignore=[*options.ignore, *overruled])
     except NoCoordinatesError:
+        lists = [x for x, shape in source.shapes.items() if shape[1:] not in ((), (1,))]
+        if (
+            source.shapes
+            and set(lists) <= {*options.ignore, "label", "labels", *options.columns.values()}
+            and not chosen
+        ):
+            if options.tables and not (options.cuts_jets or options.cluster):
+                return {}
+            raise JaxtagError(
+                f"it is a table of {some_of(list(source.shapes))}, without constituents. The models bdt and dense "
+                "train on such columns, but nothing that needs the jets' momenta can use them"
+            ) from None
         raise NotUnderstoodError(
             "it has no pt, eta and phi, or px, py and pz, with a list or a padded row for each jet"
         ) from None

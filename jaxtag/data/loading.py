@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -9,9 +11,11 @@ from jaxtyping import Bool, Int
 from jaxtag._utils.errors import JaxtagError, concerning
 from jaxtag._utils.files import PathLike
 from jaxtag.data.classes import describe_classes
+from jaxtag.data.columns import FileNames
 from jaxtag.data.labelled import MOST_CLASSES, Labelled
 from jaxtag.data.layout import BACKGROUND_CLASS
 from jaxtag.data.reader import Reader
+from jaxtag.data.results import origins_of, shared_columns
 from jaxtag.data.spool import Spool
 from jaxtag.data.table import join_column
 
@@ -21,7 +25,12 @@ GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def load_labelled(
-    reader: Reader, *, folder: PathLike | None = None, classes: Sequence[str] | None = None
+    reader: Reader,
+    *,
+    folder: PathLike | None = None,
+    classes: Sequence[str] | None = None,
+    origins: bool = False,
+    one_class: bool = False,
 ) -> Labelled:
     """Read labelled jets of any number into a temporary file.
 
@@ -29,11 +38,13 @@ def load_labelled(
         reader: The files. Its options name any extra columns to keep.
         folder: Where the temporary file lies.
         classes: The ``classes`` of a multi-class tagger, if the labels are to be numbered as it does.
+        origins: Whether to keep each jet's file, entry and index in its event, for `write_columns`.
+        one_class: Whether the jets may be all background or all signal, with the label 0 or 1.
 
     Returns:
         All the jets, in order.
     """
-    return _load(reader, 0, folder, classes)[0]
+    return _load(reader, 0, folder, classes, origins=origins, one_class=one_class)[0]
 
 
 def load_for_training(
@@ -63,7 +74,13 @@ def held_out(events: Int[np.ndarray, " jets"], share: float) -> Bool[np.ndarray,
 
 
 def _load(
-    reader: Reader, share: float, folder: PathLike | None, wanted: Sequence[str] | None = None
+    reader: Reader,
+    share: float,
+    folder: PathLike | None,
+    wanted: Sequence[str] | None = None,
+    *,
+    origins: bool = False,
+    one_class: bool = False,
 ) -> list[Labelled]:
     first = reader.first_chunks()
     for file, chunk in first:
@@ -78,7 +95,13 @@ def _load(
     extras = reader.options.particle_inputs, reader.options.jet_inputs
     spools = [Spool(folder, *extras) for _ in range(2 if share else 1)]
     columns: list[dict[str, list[np.ndarray]]] = [defaultdict(list) for _ in spools]
-    for _, chunk in reader:
+    places: list[dict[str, Any]] = []
+    file_numbers = {path: number for number, path in enumerate(reader.paths())}
+    for file, chunk in reader:
+        if origins:
+            places.append(
+                origins_of(chunk) | {"file": np.full(len(chunk), file_numbers[file.path], np.int32)}
+            )
         rows = sum(map(len, spools)) + np.arange(len(chunk))
         own: dict[str, np.ndarray] = {
             "weight": np.ones(len(chunk), np.float32),
@@ -91,6 +114,8 @@ def _load(
             for name in ("label", "weight", "event"):
                 kept[name].append(own[name][side])
     massless = [file.path for file, chunk in first if "mass" not in chunk.table.constituents]
+    if len(kinds := {file.is_table: file.path for file, _ in first}) > 1:
+        raise JaxtagError(f"{kinds[False]} has constituents, and {kinds[True]} is only a table")
     if 0 < len(massless) < len(first):  # or masses alone would tell the files apart
         print(
             f"{massless[0]} has no masses, so the constituents of all the files are taken as massless"
@@ -102,6 +127,10 @@ def _load(
     parts = [{name: join_column(x) for name, x in kept.items()} for kept in columns]
     files = ", ".join(map(str, reader.paths()))
     labels = np.concatenate([part["label"] for part in parts])
+    if one_class and np.unique(labels).tolist() in ([0], [1]):
+        return [
+            Labelled(spools[0], labels, parts[0]["weight"] if weighted else None, parts[0]["event"])
+        ]
     with concerning(files):
         order = _class_order(labels, classes, is_by_file=bool(reader.classes), any_two=bool(wanted))
     names = tuple(dict(enumerate(classes or ())).get(x, str(x)) for x in order)
@@ -116,6 +145,10 @@ def _load(
         )
         for spool, part in zip(spools, parts, strict=True)
     ]
+    if origins:
+        found = shared_columns(places)
+        found["file"] = FileNames(found["file"], [*map(str, reader.paths())])
+        splits = [replace(split, origins=found) for split in splits]
     if any(len(np.unique(split.labels)) < len(order) for split in splits):
         events = len(np.unique(np.concatenate([part["event"] for part in parts])))
         raise JaxtagError(

@@ -65,6 +65,8 @@ class ReadOptions:
             ``part_`` may be left off.
         jet_inputs: Extra columns with a value for each jet.
         all_columns: Whether every other numeric column of either kind is kept too, as `convert` and `read_jets` do.
+        tables: Whether a file that has only one value for each row in every column is read, as rows without
+            constituents.
         cluster: If the file holds whole events, the radius of the anti-kT jets to find in them.
         cluster_min_pt: The lowest pT of those jets, in GeV.
     """
@@ -85,6 +87,7 @@ class ReadOptions:
     all_columns: bool = False
     cluster: float | None = None
     cluster_min_pt: float = 20.0
+    tables: bool = False
 
     def __post_init__(self) -> None:
         plain = {key for key in self.columns if "," not in key}

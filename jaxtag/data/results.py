@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxtag._utils.errors import JaxtagError, concerning, counting_jets_from
 from jaxtag._utils.progress import Report, silent
+from jaxtag.data.chunk import Chunk
 from jaxtag.data.columns import Columns, FileNames
 from jaxtag.data.formats.source import Ragged
 from jaxtag.data.jet_file import JetFile
@@ -15,7 +16,7 @@ from jaxtag.data.options import IDENTIFIERS, ReadOptions
 from jaxtag.data.table import join_column
 from jaxtag.jets import Jets
 
-COPIED = ("label", "weight", "event", "run", "luminosityBlock")
+COPIED = ("label", "weight", "event")
 OF_FOUND_JETS = ("jet_pt", "jet_eta", "jet_phi", "jet_mass")
 
 
@@ -47,19 +48,25 @@ def compute_file(
             with concerning(path), counting_jets_from(done):
                 table = computation(chunk.jets)
             done += len(chunk)
-            index = chunk.columns.get("jet_index", np.zeros(len(chunk), np.int32))
-            own: Columns = {name: chunk.columns[name] for name in copied if name in chunk.columns}
-            own |= {"entry": chunk.entries, "jet_index": index}
+            own = {x: chunk.columns[x] for x in copied if x in chunk.columns} | origins_of(chunk)
             if taken := table.keys() & {*own, "file"}:
                 raise JaxtagError(f"the output has a column {taken.pop()} already: rename yours")
             tables.append(table | own)
             report(*file.progress())
-    events = _joined(file.events or [{"jets": np.zeros(0, int)}]) if file.has_events else None
+    events = (
+        shared_columns(file.events or [{"jets": np.zeros(0, int)}]) if file.has_events else None
+    )
     remarks = [*file.describe_unread(), *file.describe_notes(), *computation.remarks()]
-    return FileResults(_joined(tables), events, tuple(file.classes or ()), remarks)
+    return FileResults(shared_columns(tables), events, tuple(file.classes or ()), remarks)
 
 
-def _joined(tables: Sequence[Columns]) -> Columns:
+def origins_of(chunk: Chunk) -> Columns:
+    index = chunk.columns.get("jet_index", np.zeros(len(chunk), np.int32))
+    identifiers = {name: chunk.columns[name] for name in IDENTIFIERS if name in chunk.columns}
+    return identifiers | {"entry": chunk.entries, "jet_index": index}
+
+
+def shared_columns(tables: Sequence[Columns]) -> Columns:
     """The columns that all have. The tables give them up, to save memory."""
     shared = [name for name in tables[0] if all(name in x for x in tables)] if tables else []
     return {name: join_column([table.pop(name) for table in tables]) for name in shared}
@@ -83,7 +90,7 @@ def join_results(
     elif any(numberings):
         print("The labels are", ", ".join(f"{i} for {x}" for i, x in enumerate(numberings.pop())))
     jets = [len(x.jets.get("entry", ())) for x in results]
-    columns = _joined(tables)
+    columns = shared_columns(tables)
     if partial := sorted({name for table in tables for name in table}):
         print(f"Left out {', '.join(partial)}, which only some of the files have")
 
@@ -94,7 +101,7 @@ def join_results(
             for x, count in zip(results, jets, strict=True)
         ]
         rows = [len(x["jets"]) for x in events]
-        identifiers = _joined([x for x in events if len(x["jets"])])
+        identifiers = shared_columns([x for x in events if len(x["jets"])])
         sizes, entries = identifiers.pop("jets"), np.concatenate([np.arange(x) for x in rows])
         lists = [x for x in columns if x not in (*IDENTIFIERS, "entry", "jet_index")]
         columns = {name: Ragged(sizes, columns[name]) for name in lists}

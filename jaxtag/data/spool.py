@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from jaxtag._utils.errors import JaxtagError
 from jaxtag._utils.files import PathLike
@@ -43,7 +43,8 @@ class Spool:
         particle_inputs: Sequence[str] = (),
         jet_inputs: Sequence[str] = (),
     ) -> None:
-        self._extras, self._jet_inputs = list(dict.fromkeys(particle_inputs)), jet_inputs
+        self._folder = folder
+        self._extras, self.jet_inputs = list(dict.fromkeys(particle_inputs)), jet_inputs
         self._record = np.dtype(STANDARD + [(name, "f4") for name in self._extras])
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (lives as long as the spool)
         self._slabs: list[_Slab] = []
@@ -59,6 +60,18 @@ class Spool:
     def __del__(self) -> None:
         self._file.close()
 
+    def __getitem__(self, keep: Bool[np.ndarray, " jets"]) -> "Spool":
+        """Some of the jets, in a file of their own."""
+        if np.shape(keep) != (len(self),) or keep.dtype != bool:
+            raise JaxtagError("jets on disk are selected by one boolean for each")
+        spool = Spool(self._folder, self._extras, self.jet_inputs)
+        for start in range(0, len(self._slabs), STRATA):
+            slabs = self._slabs[start : start + STRATA]
+            table = JetTable.concatenate(list(map(self._read, slabs)), {})
+            spool.append(table.select(keep[slabs[0].first_jet :][: len(table)]))
+        spool.has_masses = self.has_masses
+        return spool
+
     def append(self, table: JetTable) -> None:
         """Add the jets of a ``table``. Their labels and weights are the caller's to keep."""
         records = np.zeros(table.count.sum(), self._record)
@@ -73,7 +86,7 @@ class Spool:
             count = table.count[start : start + JETS_PER_SLAB].copy()
             own = {
                 x: table.columns[x][start : start + len(count)].astype("f4")
-                for x in self._jet_inputs
+                for x in self.jet_inputs
             }
             self._slabs.append(_Slab(self._jets, self._bytes, count, own))
             self._jets, self._bytes = (

@@ -32,7 +32,9 @@ def find_jets(
     )
     order = np.lexsort((-own["jet_pt"], event))
     place = np.repeat(np.argsort(order), jets.size)
-    members = jets.member[np.lexsort((-pt[jets.member], place))]
+    # Positive floats are in the order of their bits, so one sort serves both the jets and their constituents.
+    softness = ~particles["pt"][jets.member].view(np.uint32)
+    members = jets.member[np.argsort(place << 32 | softness, kind="stable")]
     table = JetTable(
         jets.size[order],
         {name: x[members] for name, x in particles.items()},

@@ -11,10 +11,29 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from jaxtag.evaluation.labels import plain
-from jaxtag.evaluation.style import colours, panels, wrapped_panels
+from jaxtag.evaluation.style import GREY, colours, panels, ratio_panels, wrapped_panels
 from jaxtag.metrics import Roc
 
 LARGEST_RELATIVE_ERROR = 0.5  # a curve ends where too few background jets pass to measure it
+EFFICIENCIES, EFFICIENCY_LABEL = np.linspace(0.1, 1, 181), r"Signal efficiency $\epsilon_S$"
+
+
+def _measured(roc: Roc) -> tuple[np.ndarray, np.ndarray]:
+    """The rejections and their errors, with NaN where too few background jets pass."""
+    rejection, error = roc.rejection_curve(EFFICIENCIES)
+    known = error < LARGEST_RELATIVE_ERROR * rejection
+    return np.where(known, rejection, np.nan), np.where(known, error, np.nan)
+
+
+def _draw_band(
+    ax: Any, values: np.ndarray, errors: np.ndarray, band: bool = True, **line: Any
+) -> None:
+    known = ~np.isnan(values)
+    (curve,) = ax.plot(EFFICIENCIES[known], values[known], **line)
+    edges = (values - errors)[known], (values + errors)[known]
+    ax.fill_between(
+        EFFICIENCIES[known], *edges, color=curve.get_color(), alpha=0.2 * band, linewidth=0
+    )
 
 
 def draw_roc(ax: Any, roc: Roc, band: bool = True, **line: Any) -> None:
@@ -28,23 +47,11 @@ def draw_roc(ax: Any, roc: Roc, band: bool = True, **line: Any) -> None:
         band: Whether to shade a band of one standard error.
         **line: Passed to Matplotlib's ``plot``, such as ``color`` and ``label``.
     """
-    efficiency = np.linspace(0.1, 1, 181)
-    rejection, error = roc.rejection_curve(efficiency)
-    known = error < LARGEST_RELATIVE_ERROR * rejection
-    efficiency, rejection, error = efficiency[known], rejection[known], error[known]
-    (curve,) = ax.plot(efficiency, rejection, **line)
-    ax.fill_between(
-        efficiency,
-        rejection - error,
-        rejection + error,
-        color=curve.get_color(),
-        alpha=0.2 * band,
-        linewidth=0,
-    )
+    _draw_band(ax, *_measured(roc), band, **line)
     ax.set(
         xlim=(0.1, 1),
         yscale="log",
-        xlabel=r"Signal efficiency $\epsilon_S$",
+        xlabel=EFFICIENCY_LABEL,
         ylabel=r"Background rejection $1/\epsilon_B$",
     )
     ax.grid(visible=True, alpha=0.25)
@@ -65,14 +72,51 @@ def roc_curves(rocs: Mapping[str, Roc], title: str = "") -> Figure:
         title: The figure's title.
 
     Returns:
-        The figure, with bands of one standard error, and each AUC in the legend.
+        The figure, with bands of one standard error, and each AUC in the legend. With several taggers, a panel
+        below has their ratios to the first.
     """
-    figure, (ax,) = panels(size=(6.4, 5.0))
+    figure, (ax,), below = (
+        ratio_panels(size=(6.4, 6.2)) if len(rocs) > 1 else (*panels(size=(6.4, 5.0)), [])
+    )
+    (first, reference), *_ = rocs.items()
     for name, roc in rocs.items():
         draw_roc(
             ax, roc, color=colours(rocs)[name], label=f"{plain(name)}, AUC {roc.auc().value:.3f}"
         )
+        for lower in below:
+            rejection, error = _measured(roc)
+            base = _measured(reference)[0]
+            _draw_band(lower, rejection / base, error / base, color=colours(rocs)[name])
+            lower.set(xlabel=EFFICIENCY_LABEL, ylabel=f"Ratio to\n{plain(first.split(' ')[0])}")
+            ax.set_xlabel("")
     finish_roc(ax, title)
+    return figure
+
+
+def significance_improvement(rocs: Mapping[str, Roc]) -> Figure:
+    """Draw ε_S / √ε_B, the factor by which a cut improves S / √B, against the signal efficiency.
+
+    Args:
+        rocs: Each tagger's curve, by its name.
+
+    Returns:
+        The figure, with bands of one standard error.
+    """
+    figure, (ax,) = panels(size=(6.4, 4.4))
+    for name, roc in rocs.items():
+        rejection, error = _measured(roc)
+        gain = EFFICIENCIES * np.sqrt(rejection)
+        _draw_band(
+            ax, gain, gain * error / rejection / 2, color=colours(rocs)[name], label=plain(name)
+        )
+    ax.axhline(1, color=GREY, linewidth=0.8)
+    ax.set(
+        xlabel=EFFICIENCY_LABEL,
+        ylabel=r"$\epsilon_S / \sqrt{\epsilon_B}$",
+        xlim=(0.1, 1),
+        ylim=(0, None),
+    )
+    ax.legend(frameon=False)
     return figure
 
 
@@ -137,7 +181,7 @@ def learning_curves(records: Mapping[str, Mapping[str, Any]]) -> Figure:
             record["train_loss"],
             "--",
             color=colours(records)[name],
-            label=f"{name}, training",
+            label=f"{plain(name)}, training",
         )
         ax.plot(
             epochs,
@@ -145,7 +189,7 @@ def learning_curves(records: Mapping[str, Mapping[str, Any]]) -> Figure:
             "o-",
             markevery=[best] if validation[best] < record.get("starting_loss", np.inf) else [],
             color=colours(records)[name],
-            label=f"{name}, validation",
+            label=f"{plain(name)}, validation",
         )
         names = {"mse": "Mean squared error", "cross_entropy": "Cross entropy"}
         ax.set_ylabel(names.get(record["recipe"]["loss"], "Loss"))

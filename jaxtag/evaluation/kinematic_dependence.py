@@ -1,8 +1,7 @@
-"""Rejection against the jets' pT, and how a cut on the score sculpts the background's mass."""
+"""Rejection against the jets' pT."""
 
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int, Real
@@ -15,7 +14,6 @@ from jaxtag.metrics import Estimate, Roc
 
 EFFICIENCY = 0.5
 MOST_PT_BINS, JETS_PER_PT_BIN = 8, 500  # of the rarer class
-MASS_BINS = 25
 
 Labels = Int[np.ndarray, " jets"]
 Values = Float[np.ndarray, " jets"]
@@ -43,14 +41,18 @@ def rejection_against_pt(
     return found
 
 
+def even_bins(labels: Labels, values: Values) -> Float[np.ndarray, " edges"]:
+    """With equal numbers of the rarer class, as far as ties allow."""
+    rarer = min(values[labels == 1], values[labels == 0], key=len)
+    count = np.clip(len(rarer) // JETS_PER_PT_BIN, 2, MOST_PT_BINS)
+    inner = np.unique(np.quantile(rarer, np.linspace(0, 1, count + 1)[1:-1]))
+    return np.array([values.min(), *inner[inner > values.min()], values.max()], float)
+
+
 def pt_section(
     scores: Mapping[str, Values], labels: Labels, pt: Values, weights: Values | None = None
 ) -> Section:
-    rarer = min(pt[labels == 1], pt[labels == 0], key=len)
-    edges = np.quantile(
-        rarer, np.linspace(0, 1, np.clip(len(rarer) // JETS_PER_PT_BIN, 2, MOST_PT_BINS) + 1)
-    )
-    edges[[0, -1]] = pt.min(), pt.max()
+    edges = even_bins(labels, pt)
     found = {
         name: rejection_against_pt(labels, x, pt, edges, weights) for name, x in scores.items()
     }
@@ -95,76 +97,4 @@ def pt_section(
                 name: [x.numbers("rejection_50") for x in row] for name, row in found.items()
             },
         },
-    )
-
-
-def jensen_shannon(a: Float[np.ndarray, " bins"], b: Float[np.ndarray, " bins"]) -> float:
-    """The divergence of two histograms in bits: 0 for the same shape, and 1 for no overlap."""
-    with np.errstate(invalid="ignore", divide="ignore"):
-        shapes = np.array([x.clip(0) / x.clip(0).sum() for x in (a, b)])
-        return float(
-            np.where(shapes == 0, 0, shapes * np.log2(shapes / shapes.mean(axis=0))).sum() / 2
-        )
-
-
-def sculpting_section(
-    scores: Mapping[str, Values], labels: Labels, mass: Values, weights: Values | None = None
-) -> Section:
-    weights, signal = np.ones(len(labels)) if weights is None else weights, labels == 1
-    edges = np.linspace(0, max(np.quantile(mass, 0.995), 1), MASS_BINS + 1)
-
-    def histogram(rows: Any) -> np.ndarray:
-        return np.histogram(mass[rows].clip(max=edges[-1]), edges, weights=weights[rows])[0]
-
-    figure, (ax,) = panels(size=(6.4, 4.4))
-    before, background, rng = histogram(~signal), np.flatnonzero(~signal), np.random.default_rng(0)
-    ax.stairs(before / before.sum(), edges, fill=True, color="#CCCCCC", label="All background")
-    ax.stairs(
-        histogram(signal) / weights[signal].sum(),
-        edges,
-        color="black",
-        linestyle=":",
-        label="All signal",
-    )
-    numbers = {}
-    for name, values in scores.items():
-        order = np.argsort(-values[signal])
-        kept = np.cumsum(weights[signal][order]) >= EFFICIENCY * weights[signal].sum()
-        passing = np.flatnonzero(~signal & (values >= values[signal][order][kept.argmax()]))
-        after, by_chance = (
-            histogram(passing),
-            histogram(rng.choice(background, len(passing), replace=False)),
-        )
-        numbers[name] = {
-            "passing_jets": len(passing),
-            "divergence": jensen_shannon(before, after),
-            "divergence_by_chance": jensen_shannon(before, by_chance),
-        }
-        if after.sum() > 0:
-            ax.stairs(
-                after / after.sum(),
-                edges,
-                color=colours(scores)[name],
-                linewidth=1.8,
-                label=f"Background after {plain(name)}",
-            )
-    ax.set(xlabel=axis_label("m"), ylabel="Share of jets per bin", xlim=edges[[0, -1]])
-    ax.legend(frameon=False)
-    return Section(
-        "Sculpting of the background's mass",
-        [
-            f"The background that passes a cut which keeps {EFFICIENCY:.0%} of the signal, "
-            "against all of it. The Jensen–Shannon "
-            "divergence is 0 if the cut keeps the shape and 1 at most. By chance is that of as "
-            "many background jets, taken at random."
-        ],
-        [["Tagger", "Background jets that pass", "Divergence", "By chance"]]
-        + [
-            [name, f"{jets:,}", *(f"{x:.3f}" if jets else "" for x in divergences)]
-            for name, (jets, *divergences) in (
-                (name, row.values()) for name, row in numbers.items()
-            )
-        ],
-        {"mass_sculpting": (figure, "The last bin includes all heavier jets.")},
-        numbers,
     )

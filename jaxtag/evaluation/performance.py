@@ -64,6 +64,10 @@ def performance_section(
         + [[name, *map(str, roc.summary().values())] for name, roc in rocs.items()],
         {
             "roc": (figures.roc_curves(rocs, subject), "Bands are one standard error."),
+            "significance_improvement": (
+                figures.significance_improvement(rocs),
+                "The factor by which a cut improves S / √B. A curve ends where too few background jets pass.",
+            ),
             "scores": (
                 figures.score_distributions(scores, signal, classes, weights),
                 "Scores of the test jets.",

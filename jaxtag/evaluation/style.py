@@ -75,6 +75,35 @@ def panels(
     return figure, axes
 
 
+def ratio_panels(
+    columns: int = 1, size: tuple[float, float] = (5.2, 4.8)
+) -> tuple[Figure, list[Any], list[Any]]:
+    """Make a figure whose panels each have a lower one for a ratio.
+
+    Args:
+        columns: The number of panels, of which at most three go across.
+        size: The approximate width and height of each pair, in inches.
+
+    Returns:
+        The figure, its main axes, and the axes under those.
+    """
+    rows = -(-columns // (MOST_COLUMNS - 1))
+    across = -(-columns // rows)
+    figure, axes = panels(across, 2 * rows, (size[0], size[1] / 2), height_ratios=[3, 1] * rows)
+    pairs = [
+        (axes[2 * across * row + x], axes[across * (2 * row + 1) + x])
+        for row in range(rows)
+        for x in range(across)
+    ]
+    for above, below in pairs[:columns]:
+        below.sharex(above)
+        above.tick_params(labelbottom=False)
+        below.axhline(1, color=GREY, linewidth=0.8)
+    for spare in (ax for pair in pairs[columns:] for ax in pair):
+        spare.remove()
+    return figure, [x for x, _ in pairs[:columns]], [x for _, x in pairs[:columns]]
+
+
 def wrapped_panels(
     count: int, size: tuple[float, float], **shared: Any
 ) -> tuple[Figure, list[Any]]:

@@ -2,6 +2,7 @@
 
 from jaxtag.inputs import features
 from jaxtag.inputs.base import Inputs
+from jaxtag.inputs.columns import ColumnInputs
 from jaxtag.inputs.features import FeatureInputs
 from jaxtag.inputs.images import ImageInputs
 from jaxtag.inputs.momenta import MomentumInputs
@@ -12,6 +13,7 @@ from jaxtag.inputs.sets import SetInputs
 
 __all__ = [
     "AlignedImageInputs",
+    "ColumnInputs",
     "FeatureInputs",
     "FromParticles",
     "ImageInputs",

@@ -107,6 +107,15 @@ class Inputs:
         """Whether the input depends on where jets lie on DeepTop's grid of towers."""
         return False
 
+    @property
+    def reads_constituents(self) -> bool:
+        """False if it reads only columns, so that a row without constituents is no empty jet."""
+        return True
+
+    def filled(self, jets: Jets) -> Any:
+        """Return which of the ``jets`` have anything to read. The others get no score."""
+        return (jets.pt != 0).any(axis=-1) | (not self.reads_constituents)
+
     def encode_and_count(self, jets: Jets) -> tuple[Any, Counts]:
         """Return what `encode` gives for the ``jets``, and how many constituents of each the model does not see."""
         past_length = np.count_nonzero(jets.pt, axis=1) - (self.length or jets.pt.shape[1])
@@ -148,7 +157,8 @@ class Inputs:
         for kind in KINDS_OF_COLUMN:
             for name, values in self._named(jets, kind).items():
                 if not is_traced(jets):
-                    _require_finite(name, np.asarray(values), np.asarray(jets.pt) != 0)
+                    real = jets.pt != 0 if kind == "particle_inputs" else self.filled(jets)
+                    _require_finite(name, np.asarray(values), np.asarray(real))
 
     def unit_mismatch(self, jets: Jets) -> str | None:
         """Return which extra column of these ``jets`` is grossly wider or narrower than in training, if any."""
@@ -179,18 +189,20 @@ class Inputs:
             found[name] = offered[matches[0]]
         return found
 
+    def extra_columns(self, jets: Jets) -> dict[str, Any]:
+        """Return the columns of these ``jets`` that are read, as they are, by name."""
+        return {name: x for kind in KINDS_OF_COLUMN for name, x in self._named(jets, kind).items()}
+
     def _columns(self, jets: Jets) -> list[Any]:
         return [x for kind in KINDS_OF_COLUMN for x in self._named(jets, kind).values()]
 
     def _real_values(self, jets: Jets) -> list[np.ndarray]:
-        real = np.asarray(jets.pt) != 0
-        return [
-            np.asarray(x)[real if x.ndim == 2 else real.any(axis=1)] for x in self._columns(jets)
-        ]
+        real, filled = np.asarray(jets.pt) != 0, np.asarray(self.filled(jets))
+        return [np.asarray(x)[real if x.ndim == 2 else filled] for x in self._columns(jets)]
 
 
-def _require_finite(name: str, values: np.ndarray, real: Bool[np.ndarray, "*jets slots"]) -> None:
-    bad = ~np.isfinite(values) & (real if values.shape == real.shape else real.any(axis=-1))
+def _require_finite(name: str, values: np.ndarray, real: Bool[np.ndarray, "..."]) -> None:
+    bad = ~np.isfinite(values) & real
     if bad.any():
         raise BadJetError(
             int(np.argwhere(np.atleast_1d(bad))[0, 0]),

@@ -127,6 +127,21 @@ class Jets:
         return cls.from_columns(*conversions.pad_awkward(array))
 
     @classmethod
+    def from_table(cls, columns: Mapping[str, ArrayLike]) -> "Jets":
+        """Build rows without constituents, such as jets or events of which only some observables are known.
+
+        Args:
+            columns: Arrays with one value for each row, by name. They become the jet inputs.
+
+        Returns:
+            The rows, for a tagger on `jaxtag.inputs.ColumnInputs`.
+        """
+        none = np.zeros((len(next(iter(columns.values()), ())), 0), np.float32)  # type: ignore[arg-type]
+        return cls(
+            none, none, none, none, jet_inputs=conversions.extra_columns(columns, none.shape[:1])
+        )
+
+    @classmethod
     def from_columns(
         cls,
         columns: dict[str, Any],

@@ -7,9 +7,10 @@ import numpy as np
 from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.labelled import Labelled
 from jaxtag.metrics import Estimate
+from jaxtag.mixtures.excess import excesses
 from jaxtag.taggers import ConstantScoresError, Tagger
 from jaxtag.taggers.balancing.balance import Balance
-from jaxtag.taggers.balancing.difference import jet_kinematics, kinematic_difference
+from jaxtag.taggers.balancing.difference import Difference, jet_kinematics, kinematic_difference
 
 SIGMAS = 4.0  # more than usual, since the best of many epochs is chosen on the same jets
 
@@ -71,23 +72,23 @@ def fit_seeds_on_mixtures(
     Returns:
         A trained tagger for each seed.
     """
-    if len(train.class_names()) != 2:
-        raise JaxtagError(f"weak supervision takes two mixtures, not {len(train.class_names())}")
-    kinematics = jet_kinematics(train.jets)
-    weights = Balance.fit(train, kinematics)
-    balanced, judge = weights.apply(train, kinematics), weights.apply(validation)
-    found = {
-        name: kinematic_difference(x, kinematics)
-        for name, x in (("before", train), ("after", balanced))
-    }
-    # A tagger must beat the AUC that pT and η still reach after balancing, less two standard errors.
+    _require_two(train)
+    balanced, judge, baseline, found = train, validation, 0.5, {}
+    if tagger.inputs.reads_constituents:
+        kinematics = jet_kinematics(train.jets)
+        weights = Balance.fit(train, kinematics)
+        balanced, judge = weights.apply(train, kinematics), weights.apply(validation)
+        found = _differences(train, balanced, kinematics)
+        # A tagger must beat the AUC that pT and η still reach after balancing, less two standard errors.
+        baseline = max(0.5, found["after"].auc.value - 2 * found["after"].auc.error)
     # Constant scores would give an AUC with almost no error, so that of random scores is a floor.
     baseline = max(0.5, found["after"].auc.value - 2 * found["after"].auc.error)
     least_error = np.sqrt((1 / np.bincount(np.asarray(validation.labels, int))).sum() / 12)
 
     def too_alike(outcome: str) -> IndistinguishableError:
         return IndistinguishableError(
-            f"the mixtures are identical, or too alike to learn from at this size: {outcome}"
+            f"the mixtures are identical, or too alike to learn from at this size: {outcome}. "
+            "For a search, where that is to be expected, pass --folds 5 (in Python, fit_folds_on_mixtures)"
         )
 
     def judged(trained: Tagger) -> Tagger:
@@ -97,12 +98,12 @@ def fit_seeds_on_mixtures(
             auc = judge.roc(trained.score(validation.jets, any_jets=True)).auc()
         if auc.value - baseline <= SIGMAS * max(auc.error, least_error):
             raise too_alike(
-                f"with pT and η balanced, the tagger separates {len(validation.jets):,} validation jets "
-                f"with AUC {auc}, not clearly above {baseline:.3g}"
+                f"{'with pT and η balanced, ' * bool(found)}the tagger separates "
+                f"{len(validation.jets):,} validation jets with AUC {auc}, not clearly above {baseline:.3g}"
             )
         return trained.with_provenance(
             mixtures={
-                "balanced": balance,
+                "balanced": balance and bool(found),
                 **auc.numbers("validation_auc"),
                 **{name: str(x) for name, x in found.items()},
             }
@@ -113,3 +114,51 @@ def fit_seeds_on_mixtures(
         return list(map(judged, tagger.fit_seeds(*splits, balance=False, **settings)))
     except ConstantScoresError as error:
         raise too_alike(str(error)) from error
+
+
+def fit_folds_on_mixtures(
+    tagger: Tagger, data: Labelled, folds: int = 5, *, balance: bool = True, **settings: Any
+) -> tuple[Tagger, np.ndarray]:
+    """Search for a difference between two mixtures, such as a signal region and its background's template.
+
+    This is `Tagger.fit_folds`. It reports how far the mixtures are told apart, and never refuses for lack of that.
+
+    Args:
+        tagger: The tagger to train, such as ``default_tagger("search_bdt", data.jets)``.
+        data: The jets or events, labelled 1 for the mixture that may hold signal and 0 for the other.
+        folds: The number of folds.
+        balance: Whether jets with constituents are weighted to give both mixtures one distribution in pT and η.
+        **settings: Further options of `Tagger.fit`, such as ``seed``.
+
+    Returns:
+        The ensemble, and each row's out-of-fold score. Under ``mixtures``, its provenance has the out-of-fold AUC,
+        and the `excesses` in the tail of the scores.
+
+    Example:
+        >>> ensemble, out_of_fold = fit_folds_on_mixtures(tagger, data)
+    """
+    _require_two(data)
+    found, balance = {}, balance and tagger.inputs.reads_constituents
+    if balance:
+        kinematics = jet_kinematics(data.jets)
+        given, data = data, Balance.fit(data, kinematics).apply(data, kinematics)
+        found = {name: str(x) for name, x in _differences(given, data, kinematics).items()}
+    ensemble, scores = tagger.fit_folds(data, folds, balance=False, **settings)
+    record = {
+        "balanced": balance,
+        **data.auc(scores).numbers("out_of_fold_auc"),
+        "excesses": [x._asdict() for x in excesses(data.labels, scores, data.weights)],
+    }
+    return ensemble.with_provenance(mixtures=record | found), scores
+
+
+def _require_two(data: Labelled) -> None:
+    if len(data.class_names()) != 2:
+        raise JaxtagError(f"weak supervision takes two mixtures, not {len(data.class_names())}")
+
+
+def _differences(given: Labelled, balanced: Labelled, kinematics: Any) -> dict[str, Difference]:
+    return {
+        name: kinematic_difference(x, kinematics)
+        for name, x in (("before", given), ("after", balanced))
+    }

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-STATISTICS = "batch_stats"
+STATISTICS, MEMBERS = "batch_stats", "@members"
 
 Weights = dict[str, Any]
 """A network's parameters by layer; with any ``batch_stats``, and other collections as ``@NAME``."""
@@ -32,3 +32,14 @@ def weights_from(collections: dict[str, Any]) -> Weights:
         for name, part in collections.items()
         if name != "params" and part
     }
+
+
+def members_of(weights: Weights) -> list[Weights]:
+    """Those of each network of an ensemble, or of the only one."""
+    if MEMBERS not in weights:
+        return [weights]
+    return [weights[MEMBERS][name] for name in sorted(weights[MEMBERS], key=int)]
+
+
+def ensemble_of(members: list[Weights]) -> Weights:
+    return {MEMBERS: {str(index): x for index, x in enumerate(members)}}

@@ -101,6 +101,7 @@ FEATURES: dict[str, Callable[[_Jet], Array]] = {
     "htt_open_r_opt_diff": lambda jet: jet.htt_open.r_opt - jet.htt_open.r_opt_calc,
     "eta": lambda jet: jet_axis(jet.jet)[0],
 }
+SUBJETTINESS = re.compile(r"tau(_?)([1-9]\d?)(_sd)?")
 NEED_PID = ("n_charged", "n_neutral")
 
 
@@ -142,6 +143,10 @@ def features(jets: Any, names: Sequence[Observable], *, radius: float) -> dict[s
     return {name: table[name] for name in labels}
 
 
+def is_feature(name: str) -> bool:
+    return name in FEATURES or bool(SUBJETTINESS.fullmatch(name))
+
+
 def is_ratio(digits: str) -> bool:
     """Whether these digits after ``tau`` name a ratio, as 21 names τ2/τ1. ``tau_21`` is 21-subjettiness."""
     return len(digits) == 2 and digits[0] > digits[1] > "0"
@@ -160,7 +165,7 @@ def _own(observable: Callable[[Jets], Array], jet: _Jet) -> Array:
 def _look_up(name: Observable) -> Callable[[_Jet], Array]:
     if not isinstance(name, str):
         return partial(_own, name)
-    if match := re.fullmatch(r"tau(_?)([1-9]\d?)(_sd)?", name):
+    if match := SUBJETTINESS.fullmatch(name):
         part = attrgetter("groomed") if match[3] else lambda jet: jet
         if not match[1] and is_ratio(match[2]):
             above, below = map(int, match[2])

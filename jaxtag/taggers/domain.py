@@ -148,7 +148,7 @@ class DomainCheck:
                 group's first block is judged however small it is, and later ones only if they are large enough
                 to tell.
         """
-        sample = typical.spread_over(jets, JETS_TO_JUDGE)
+        sample = typical.spread_over(jets, JETS_TO_JUDGE, self.inputs)
         # A last block of only a few jets is not representative, so it is not judged.
         is_telling = len(sample) >= (FEWEST_LATER_JETS if group in self._judged else 1)
         is_judged = is_telling and not self.any_jets

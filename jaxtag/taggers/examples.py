@@ -20,7 +20,7 @@ FIRST_JETS = 2048  # from which the training loop chooses its size groups
 
 
 def examples_of(
-    inputs: Inputs, data: Labelled, batch_size: int, seed: int
+    inputs: Inputs, data: Labelled, batch_size: int, seed: int, ranks: Any = None
 ) -> tuple[Examples | Stream, Counts]:
     """And how many of each jet's constituents the model does not see, which is filled in as jets are read."""
     jets, weights, labels = data.jets, data.loss_weights(), np.asarray(data.labels, np.int32)
@@ -35,7 +35,7 @@ def examples_of(
             encoded
         ):  # one width, so that one program serves all blocks
             encoded = with_slots(encoded, inputs.length or usual_width(jets.most_constituents))
-        return Examples(encoded, labels[rows], None if weights is None else weights[rows])
+        return Examples(encoded, *(x if x is None else x[rows] for x in (labels, weights, ranks)))
 
     if not isinstance(jets, Spool):
         return examples(slice(None), jets), unseen
@@ -49,5 +49,5 @@ def examples_of(
         )
 
     return Stream(
-        blocks, examples(*next(jets.blocks(min(size, FIRST_JETS), (0,)))), labels, weights
+        blocks, examples(*next(jets.blocks(min(size, FIRST_JETS), (0,)))), labels, weights, ranks
     ), unseen

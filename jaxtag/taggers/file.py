@@ -13,17 +13,22 @@ from jaxtag._utils.errors import JaxtagError, concerning, users_code
 from jaxtag._utils.files import PathLike
 from jaxtag._utils.settings import as_json, name_of_code, settings_of
 from jaxtag.data.tensors import read_tensors, write_tensors
+from jaxtag.metrics import Target, WorkingPoint
+from jaxtag.models.weights import MEMBERS
 from jaxtag.substructure.table import name_of
+from jaxtag.taggers.calibration import Decorrelation, Quantities
 from jaxtag.taggers.domain import Domain
 from jaxtag.taggers.migrations import MIGRATIONS
 from jaxtag.taggers.pretrained import require_free_name, tagger_path
 from jaxtag.taggers.seen import SeenJets
+from jaxtag.training import QuantileMap
 
 if TYPE_CHECKING:
     from jaxtag.taggers.tagger import Tagger
 
-FORMAT = ("tagger", 3)
-SEEN_JETS = "@seen_jets"  # a tensor beside the weights
+FORMAT = ("tagger", 4)  # version 4 allows ensembles, quantile maps and working points
+PLAIN_VERSION = 3
+SEEN_JETS, QUANTILE_MAP = "@seen_jets", "@quantile_map"  # tensors beside the weights
 OWN = "own"  # the kind of a part that is the user's code
 SET_BY_TRAINING = {
     "model": ("classes",),
@@ -38,6 +43,8 @@ PARTS: dict[str, Any] = {
     "aligned_images": inputs.AlignedImageInputs,
     "sets": inputs.SetInputs,
     "momenta": inputs.MomentumInputs,
+    "columns": inputs.ColumnInputs,
+    "dense": models.DenseNet,
     "convnet": models.ConvNet,
     "fcn": models.FCN,
     "gru": models.GRU,
@@ -46,6 +53,7 @@ PARTS: dict[str, Any] = {
     "subjet_net": models.SubjetNet,
     "gradient_boosting": bdt.GradientBoosting,
     "xgboost": bdt.XGBoost,
+    "search_boosting": bdt.SearchBoosting,
 }
 
 
@@ -58,7 +66,13 @@ def describe(tagger: "Tagger") -> dict[str, Any]:
         "model": _describe_part(tagger.model),
         "provenance": tagger.provenance,
     }
-    trained = {"classes": tagger.classes, "domain": asdict(tagger.domain)}
+    trained: dict[str, Any] = {"classes": tagger.classes, "domain": asdict(tagger.domain)}
+    if tagger.decorrelation:
+        trained["decorrelation"] = tagger.decorrelation.quantities._asdict()
+    if tagger.working_points:
+        trained["working_points"] = [
+            x._asdict() | {"target": x.target._asdict()} for x in tagger.working_points
+        ]
     return description | ({} if tagger.weights is None else trained)
 
 
@@ -83,13 +97,20 @@ def has_own_code(tagger: "Tagger") -> bool:
 
 def write(path: PathLike, tagger: "Tagger", fingerprint: Any) -> None:
     require_free_name(path)
+    flat = {QUANTILE_MAP: tagger.decorrelation.map.arrays} if tagger.decorrelation else {}
     # Some of Flax's layers have a slash in their variables' names.
     arrays = {
         "/".join(x.replace("%", "%25").replace("/", "%2F") for x in names): values
-        for names, values in flatten_dict(tagger.weights).items()
+        for names, values in flatten_dict(tagger.weights | flat).items()
     }
     seen = {} if tagger.seen_jets is None else {SEEN_JETS: tagger.seen_jets.keys}
-    write_tensors(path, *FORMAT, arrays | seen, describe(tagger) | {"fingerprint": fingerprint})
+    # A file that needs nothing newer says so, and stays readable by earlier releases.
+    kind, newest = FORMAT
+    version = (
+        newest if flat or tagger.working_points or MEMBERS in tagger.weights else PLAIN_VERSION
+    )
+    description = describe(tagger) | {"fingerprint": fingerprint}
+    write_tensors(path, kind, version, arrays | seen, description)
 
 
 def read_description(path: PathLike) -> dict[str, Any]:
@@ -116,6 +137,13 @@ def read(
     )
     fields = {"weights": weights, "provenance": description["provenance"], "domain": domain}
     fields |= {"seen_jets": seen, "classes": tuple(description["classes"])}
+    if stored := description.get("decorrelation"):
+        quantities = Quantities(**{name: _frozen(x) for name, x in stored.items()})
+        fields["decorrelation"] = Decorrelation(quantities, QuantileMap(weights.pop(QUANTILE_MAP)))
+    fields["working_points"] = tuple(
+        WorkingPoint(Target(**x["target"]), tuple(x["thresholds"]), tuple(x["pt_edges"]))
+        for x in description.get("working_points", ())
+    )
     return parts | fields, description.get("fingerprint")
 
 

@@ -13,7 +13,8 @@ from jax.interpreters.partial_eval import dce_jaxpr
 from jaxtag import __version__
 from jaxtag._ops.lowering import lowerings
 from jaxtag._utils.errors import BadJetError, JaxtagError, users_code
-from jaxtag._utils.progress import Report
+from jaxtag._utils.files import PathLike
+from jaxtag._utils.progress import Report, silent
 from jaxtag._utils.settings import name_of_code, settings_of
 from jaxtag._utils.writing import atomic_path
 from jaxtag.bdt import Booster
@@ -25,7 +26,9 @@ from jaxtag.inputs import Inputs
 from jaxtag.inputs.base import KINDS_OF_COLUMN
 from jaxtag.inputs.slots import usual_width
 from jaxtag.jets import Jets
-from jaxtag.metrics import mean_auc
+from jaxtag.metrics import effective_count, mean_auc
+from jaxtag.models.weights import MEMBERS
+from jaxtag.taggers.calibration import TRAINING_SCORES, Quantities, quantities_to_flatten, with_map
 from jaxtag.taggers.examples import examples_of
 from jaxtag.taggers.file import KINDS, own_observables
 from jaxtag.taggers.samples import Sample, prepare
@@ -33,10 +36,12 @@ from jaxtag.taggers.seen import SeenJets
 from jaxtag.taggers.typical import spread_over
 from jaxtag.training import loop
 from jaxtag.training.checks import check_network, depends_on_padding
+from jaxtag.training.distance_correlation import ranks_among
 from jaxtag.training.history import Callback, Epoch
 from jaxtag.training.learner import Learner
 from jaxtag.training.network import Network
 from jaxtag.training.prediction import probabilities
+from jaxtag.training.quantile_map import require_enough_jets
 from jaxtag.training.recipe import Recipe
 from jaxtag.training.sharding import all_devices
 
@@ -44,7 +49,7 @@ if TYPE_CHECKING:
     from jaxtag.taggers.tagger import Tagger
 
 CONSTANT = 1e-6  # the range of scores that rounding alone gives
-FEWEST_TO_JUDGE, JETS_FOR_SCALES, TRIAL_JETS = 10, 20_000, 64
+FEWEST_TO_JUDGE, JETS_FOR_SCALES, TRIAL_JETS, JETS_FOR_PERCENTILES = 10, 20_000, 64, 4096
 
 
 class ConstantScoresError(JaxtagError):
@@ -55,20 +60,53 @@ class ConstantScoresError(JaxtagError):
 class Training:
     """The options of `Tagger.fit_seeds`."""
 
-    recipe: Recipe
-    seeds: Sequence[int]
-    balance: bool
-    any_jets: bool
-    checkpoint: Path | None
-    report: Report
-    callback: Callback
+    recipe: Recipe = Recipe()
+    seeds: Sequence[int] = (0,)
+    balance: bool = True
+    decorrelate: str | None = None
+    any_jets: bool = False
+    checkpoint: PathLike | None = None
+    report: Report = silent
+    callback: Callback | None = None
 
     def run(self, tagger: "Tagger", train: Labelled, validation: Labelled | None) -> list["Tagger"]:
         started, is_bdt = monotonic(), isinstance(tagger.model, Booster)
+        if validation is None and not is_bdt:
+            raise JaxtagError("a network needs validation jets, to choose its best epoch")
+        base, sample, held_out = self.prepared(tagger, train, validation)
+        if is_bdt:
+            judge = (
+                rows_of(base, held_out.data.without_negative_weights("absolute"))
+                if held_out
+                else None
+            )
+            taggers = self.grow_trees(base, rows_of(base, sample.data), judge)
+        else:
+            assert held_out is not None
+            checksums = sample.checksum, held_out.checksum
+            taggers = self.train_networks(base, sample.data, held_out.data, checksums)
+        # The map must flatten the background as it is, without the weights that balance the classes.
+        given = [train, *([validation.numbered_as(base.classes)] if validation else [])]
+        if self.decorrelate:
+            taggers = [self.flattened(x, *given) for x in taggers]
+        seconds = round((monotonic() - started) / len(self.seeds), 1)
+        taggers = [with_training_scores(x, train).with_provenance(seconds=seconds) for x in taggers]
+        return [_validated(x, held_out.data) for x in taggers] if held_out else taggers
+
+    def flattened(self, tagger: "Tagger", *samples: Labelled) -> "Tagger":
+        assert self.decorrelate
+        samples = tuple(x.without_negative_weights("absolute") for x in samples)
+        return with_map(tagger, self.decorrelate, *samples, seed=tagger.provenance["seed"])
+
+    def prepared(
+        self, tagger: "Tagger", train: Labelled, validation: Labelled | None
+    ) -> tuple["Tagger", Sample, Sample | None]:
+        """The tagger, adapted to the jets; and the two samples, checked and weighted."""
+        is_bdt = isinstance(tagger.model, Booster)
+        if MEMBERS in (tagger.weights or ()):
+            raise JaxtagError("an ensemble of networks cannot be trained further: train a new one")
         if is_bdt:
             tagger.model.require_library()
-        elif validation is None:
-            raise JaxtagError("a network needs validation jets, to choose its best epoch")
         train.loss_weights()  # refuses bad labels and weights before any jet is read
         names = train.class_names()
         if (
@@ -82,32 +120,47 @@ class Training:
             )
         validation = validation and validation.numbered_as(names)
         tagger = _with_scales(_with_columns(_for_classes(tagger, names), train), train)
-        tagger, remarks = (tagger, []) if is_bdt else self._tried(tagger, train, validation)
+        tagger, remarks = (
+            (tagger, []) if is_bdt else self._tried(tagger, train, validation or train)
+        )
+        if self.decorrelate:  # refused now, if the jets lack it or are too few for its map
+            quantities_to_flatten(tagger, self.decorrelate).of(
+                spread_over(train.jets, TRIAL_JETS, tagger.inputs)
+            )
+            backgrounds = [
+                x.reweighted(1.0 * (x.class_numbers() == 0)).weights
+                for x in (train, validation)
+                if x
+            ]
+            require_enough_jets(np.abs(np.concatenate(backgrounds)))
+        if tagger.working_points or (tagger.decorrelation and not self.decorrelate):
+            remarks.append(
+                "Training changes the scores, so any working points and quantile map are dropped."
+            )
 
         earlier = None if tagger.weights is None else tagger.seen_jets
         sample, held_out, found = prepare(
-            train, validation, balance=self.balance, any_jets=self.any_jets, seen_before=earlier
+            train,
+            validation,
+            balance=self.balance,
+            any_jets=self.any_jets,
+            seen_before=earlier,
+            inputs=tagger.inputs,
         )
         for remark in (remarks := remarks + found):
             print(remark, flush=True)
         # The validation jets choose a network's epoch, and the best of several seeds.
-        chooses = not is_bdt or len(self.seeds) > 1
+        chooses = not is_bdt or len(self.seeds) > 1 or self.decorrelate
+        seen = SeenJets.of(sample.keys, held_out.keys if held_out and chooses else None, earlier)
         base = replace(
             tagger,
             provenance=_starting_provenance(tagger),
             domain=sample.domain(uses_tower_grid=tagger.inputs.uses_tower_grid),
-            seen_jets=SeenJets.of(
-                sample.keys, held_out.keys if held_out and chooses else None, earlier
-            ),
+            seen_jets=seen if sample.has_telling_keys else None,
+            decorrelation=None,
+            working_points=(),
         ).with_provenance(jaxtag=__version__, train_jets=len(train.jets), remarks=remarks)
-        if is_bdt:
-            taggers = self._grow_trees(base, sample, held_out)
-        else:
-            assert held_out is not None
-            taggers = self._train_networks(base, sample, held_out)
-        seconds = round((monotonic() - started) / len(self.seeds), 1)
-        taggers = [x.with_provenance(seconds=seconds) for x in taggers]
-        return [_validated(x, held_out.data) for x in taggers] if held_out else taggers
+        return base, sample, held_out
 
     def _tried(self, tagger: "Tagger", *samples: Any) -> tuple["Tagger", list[str]]:
         """Try a network on a few jets. One whose scores depend on the padding gets a fixed number of slots."""
@@ -117,7 +170,7 @@ class Training:
         remarks = []
         if may_read_padding and not tagger.inputs.length:
             jets, network = (
-                spread_over(samples[0].jets, TRIAL_JETS),
+                spread_over(samples[0].jets, TRIAL_JETS, tagger.inputs),
                 Network(tagger.model, tagger.inputs),
             )
             encoded = tagger.inputs.encode(jets)
@@ -134,11 +187,8 @@ class Training:
                 )
         return tagger, remarks
 
-    def _grow_trees(
-        self, base: "Tagger", train: Sample, validation: Sample | None
-    ) -> list["Tagger"]:
-        rows, start, taggers = _rows(base, train.data), base.weights, []
-        judge = validation and _rows(base, validation.data.without_negative_weights("absolute"))
+    def grow_trees(self, base: "Tagger", rows: Rows, judge: Rows | None) -> list["Tagger"]:
+        start, taggers = base.weights, []
         for seed in self.seeds:
             started = monotonic()
             forest, record = fit_forest(
@@ -153,11 +203,9 @@ class Training:
                 auc = mean_auc(judge.labels, scores, judge.weights).value
             rate = record.get("chosen", vars(base.model))["learning_rate"]
             rounds = len(forest["value"]) // forest["baseline"].size
-            self.callback(
-                Epoch(
-                    rounds, seed, record.pop("final_loss"), loss, auc, rate, monotonic() - started
-                )
-            )
+            numbers = record.pop("final_loss"), loss, auc, rate, monotonic() - started
+            if self.callback:
+                self.callback(Epoch(rounds, seed, *numbers))
             if judge and start is not None and loss >= forest_loss(start, judge):
                 print(
                     "The new trees do not lower the validation loss, so the starting ones are kept."
@@ -166,9 +214,12 @@ class Training:
             taggers.append(replace(base, weights=forest).with_provenance(seed=seed, **record))
         return taggers
 
-    def _train_networks(self, base: "Tagger", train: Sample, validation: Sample) -> list["Tagger"]:
+    def train_networks(
+        self, base: "Tagger", train: Labelled, validation: Labelled, identity: Any
+    ) -> list["Tagger"]:
+        checkpoint = Path(self.checkpoint).expanduser() if self.checkpoint else None
         (examples, unseen), (held_out, _) = (
-            examples_of(base.inputs, x.data, self.recipe.batch_size, self.seeds[0])
+            examples_of(base.inputs, x, self.recipe.batch_size, self.seeds[0], self._ranks(base, x))
             for x in (train, validation)
         )
 
@@ -191,20 +242,18 @@ class Training:
                 classes=len(base.classes),
                 seeds=self.seeds,
                 start=base.weights,
-                checkpoint=self.checkpoint,
-                identity=(train.checksum, validation.checksum),
+                checkpoint=checkpoint,
+                identity=identity,
                 report=self.report,
-                callback=self.callback,
+                callback=self.callback or (lambda _: None),
             )
         except loop.DivergedError as error:
-            if not (self.checkpoint and error.fits and is_first_process()):
+            if not (checkpoint and error.fits and is_first_process()):
                 raise
             seed, best = min(
                 zip(self.seeds, error.fits, strict=True), key=lambda x: min(x[1].validation_loss)
             )
-            with atomic_path(
-                path := self.checkpoint.with_suffix(".best"), keep_earlier=True
-            ) as new:
+            with atomic_path(path := checkpoint.with_suffix(".best"), keep_earlier=True) as new:
                 trained(seed, best).save(new)
             error.args = (f"{error}. The best weights are the tagger {path}",)
             raise
@@ -216,6 +265,12 @@ class Training:
                     f"Stopped early after epoch {len(fit.epochs)}; the best was {fit.best_epoch}."
                 )
         return list(map(trained, self.seeds, fits))
+
+    def _ranks(self, tagger: "Tagger", data: Labelled) -> np.ndarray | None:
+        if not (self.decorrelate and self.recipe.decorrelation):
+            return None
+        values = Quantities.for_tagger(tagger, [self.decorrelate]).of_all(data.jets)[:, 0]
+        return ranks_among(values, data.reweighted(1.0 * (data.class_numbers() == 0)).weights)
 
 
 def _for_classes(tagger: "Tagger", classes: tuple[str, ...]) -> "Tagger":
@@ -281,7 +336,7 @@ def _with_scales(tagger: "Tagger", train: Labelled) -> "Tagger":
         inputs.require_columns(train.jets)
     try:
         return replace(
-            tagger, inputs=inputs.with_scales_of(spread_over(train.jets, JETS_FOR_SCALES))
+            tagger, inputs=inputs.with_scales_of(spread_over(train.jets, JETS_FOR_SCALES, inputs))
         )
     except JaxtagError:  # find the first bad jet, by its own number
         for _ in tagger.encoded_blocks(train.jets):
@@ -301,14 +356,18 @@ def _starting_provenance(tagger: "Tagger") -> dict[str, Any]:
     """For a new training. That of a trained tagger moves to ``earlier_trainings``."""
     if tagger.weights is None:
         return tagger.provenance
-    latest = dict(tagger.provenance)
+    latest = {name: x for name, x in tagger.provenance.items() if name not in TRAINING_SCORES}
     history = [*latest.pop("earlier_trainings", ()), latest]
-    return {"earlier_trainings": history, "all_jets_on_record": tagger.has_all_jets_on_record}
+    kept = {"radius": latest["radius"]} if "radius" in latest else {}
+    return kept | {
+        "earlier_trainings": history,
+        "all_jets_on_record": tagger.has_all_jets_on_record,
+    }
 
 
-def _rows(tagger: "Tagger", data: Labelled) -> Rows:
+def rows_of(tagger: "Tagger", data: Labelled) -> Rows:
     blocks = [
-        (tagger.inputs.expand(x), np.any(jets.pt, axis=1))
+        (tagger.inputs.expand(x), np.asarray(tagger.inputs.filled(jets)))
         for jets, x, _ in tagger.encoded_blocks(data.jets)
     ]
     table, filled = map(np.concatenate, zip(*blocks, strict=True))
@@ -322,6 +381,28 @@ def _rows(tagger: "Tagger", data: Labelled) -> Rows:
             int(jet), f"its feature {name} is {table[jet, column]}: give a number there, such as 0"
         )
     return Rows(table.astype(np.float32), data.class_numbers(), data.loss_weights(), data.events)
+
+
+def with_training_scores(tagger: "Tagger", train: Labelled) -> "Tagger":
+    """With each class's percentiles of the score on record, against which a test can show overtraining."""
+    if len(tagger.classes) != 2:
+        return tagger
+    some = train.some(JETS_FOR_PERCENTILES).reweighted(
+        np.ones(min(len(train.jets), JETS_FOR_PERCENTILES))
+    )
+    scores, record = tagger.score_and_count(some.jets)[0], {}
+    for label, name in enumerate(TRAINING_SCORES):
+        if (
+            own := (np.asarray(some.labels) == label) & (some.weights > 0) & ~np.isnan(scores)
+        ).any():
+            found = np.percentile(
+                scores[own], range(101), weights=some.weights[own], method="inverted_cdf"
+            )
+            record[name] = {
+                "jets": round(effective_count(some.weights[own])),
+                "percentiles": [float(f"{x:.6g}") for x in found],
+            }
+    return tagger.with_provenance(**record)
 
 
 def _validated(tagger: "Tagger", validation: Labelled) -> "Tagger":

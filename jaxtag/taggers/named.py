@@ -92,6 +92,10 @@ def _features(jets: Any, shared: dict[str, Any]) -> Any:
     return jaxtag.inputs.FeatureInputs(names, jets.radius, **columns)
 
 
+def _columns(_: Any, shared: dict[str, Any]) -> Any:
+    return jaxtag.inputs.ColumnInputs(**{x: shared[x] for x in ("particle_inputs", "jet_inputs")})
+
+
 FLOW_PLAN = Plan(16, 10_000_000, "muon", 0.006, 0.1, 256)
 NAMED = {
     "convnet": Named(_images, lambda: jaxtag.models.ConvNet(), Plan(8)),
@@ -102,6 +106,8 @@ NAMED = {
         _sequences, lambda: jaxtag.models.GRU(128, 128, dropout=0.0, momentum=0.9), Plan(30)
     ),
     "bdt": Named(_features, lambda: jaxtag.bdt.XGBoost(300, 4, 0.05, candidates=0), Plan(4)),
+    "search_bdt": Named(_features, lambda: jaxtag.bdt.SearchBoosting(), Plan(4)),
+    "dense": Named(_columns, lambda: jaxtag.models.DenseNet(), Plan(30, 2_000_000, batch_size=256)),
     "wide_convnet": Named(
         _aligned_images,
         lambda: jaxtag.models.ConvNet(blocks=3, kernels=16),
@@ -133,6 +139,7 @@ NAMED = {
 }
 OWN_PLAN = Plan(12, 10_000_000, batch_size=128)  # for a user's network
 MODELS = tuple(NAMED)
+ON_TABLES = ("bdt", "search_bdt", "dense")
 MODERN_MODELS = tuple(name for name, named in NAMED.items() if named.is_modern)
 
 
@@ -150,7 +157,7 @@ def nearest_name(model: Any) -> str | None:
         return model
     models = {name: named.model() for name, named in NAMED.items()}
     if isinstance(model, jaxtag.bdt.Booster):
-        return "bdt"
+        return "search_bdt" if isinstance(model, jaxtag.bdt.SearchBoosting) else "bdt"
     alike = [name for name, own in models.items() if type(own) is type(model)]
     learned = {"classes": None, "jet_inputs": None}
     same = [
@@ -174,7 +181,8 @@ def default_tagger(
 
     Args:
         model: One of `MODELS`, or your own Flax module.
-        jets: The training jets, as `Jets` or a `Spool`.
+        jets: The training jets, as `Jets` or a `Spool`. For a table without constituents, the tagger reads its
+            columns: by default all.
         radius: The jets' radius. By default it is judged from their constituents.
         towers: Whether the newer models read DeepTop's towers at their cells' centres. They then score only such jets.
         types: As for `FromParticles`. By default, the five types are used if the jets have them.
@@ -190,6 +198,19 @@ def default_tagger(
         _named(model)
     if radius is not None and not 0 < radius < 10:
         raise JaxtagError(f"the jet radius must be between 0 and 10, not {radius}")
+    slots = jets.most_constituents if isinstance(jets, jaxtag.data.Spool) else jets.pt.shape[1]
+    if not slots and jets.jet_inputs:
+        if isinstance(model, str) and model not in ON_TABLES:
+            raise JaxtagError(
+                f"{model} needs constituents: for a table, choose from {', '.join(ON_TABLES)}"
+            )
+        columns = jaxtag.inputs.ColumnInputs(
+            jet_inputs=options.get("jet_inputs") or list(jets.jet_inputs)
+        )
+        return jaxtag.Tagger(
+            options.get("inputs") or columns,
+            NAMED[model].model() if isinstance(model, str) else model,
+        )
     typical = jaxtag.taggers.Typical.of(jets, radius)
     if towers and not typical.towers:
         raise JaxtagError("these jets' constituents are not recognisably towers of DeepTop's grid")

@@ -11,6 +11,7 @@ from jaxtag._utils.errors import JaxtagError, UnlikeJetsError, concerning, count
 from jaxtag.data.labelled import Labelled, in_blocks
 from jaxtag.data.plausibility import ROWS_TO_JUDGE, why_not_jets
 from jaxtag.data.table import JetTable
+from jaxtag.inputs import Inputs
 from jaxtag.jets import Jets
 from jaxtag.jets.kinematics import host_axes
 from jaxtag.taggers import typical
@@ -24,9 +25,10 @@ from jaxtag.taggers.balancing.difference import (
     kinematics_from,
 )
 from jaxtag.taggers.domain import Domain
-from jaxtag.taggers.seen import Keys, SeenJets, enough_are_fresh, jet_keys
+from jaxtag.taggers.seen import Keys, SeenJets, enough_are_fresh, jet_keys, keys_for
 
 JETS_TO_JUDGE = 2048  # of each class
+DISTINCT_SHARE = 0.99
 NO_BALANCE = "--no-balance (in Python, balance=False)"
 
 
@@ -67,6 +69,22 @@ class Sample:
             data, all_axes[0], kinematics_from(all_axes), np.concatenate(keys), checksum, classes
         )
 
+    @classmethod
+    def of_table(cls, data: Labelled, inputs: Inputs) -> "Sample":
+        """Rows of which only columns are read."""
+        _require_usable_weights(data)
+        keys = np.concatenate([keys_for(inputs, jets) for _, jets in in_blocks(data.jets)])
+        return cls(
+            data, np.zeros(len(keys)), np.zeros((len(keys), 2)), keys, zlib.crc32(keys.data), []
+        )
+
+    @property
+    def has_telling_keys(self) -> bool:
+        """In a table of few distinct values, other rows than these would have the same keys."""
+        return bool(self.filled_classes) or len(np.unique(self.keys)) > DISTINCT_SHARE * len(
+            self.keys
+        )
+
     @property
     def counted(self) -> Bool[np.ndarray, " jets"]:
         return np.any(counted_jets(self.data), axis=0)
@@ -75,6 +93,8 @@ class Sample:
         self.data = self.data.reweighted(1.0 * ~jets)
 
     def domain(self, *, uses_tower_grid: bool) -> Domain:
+        if not self.filled_classes:
+            return Domain()
         return Domain.of(
             self.pt[self.counted], self.filled_classes, uses_tower_grid=uses_tower_grid
         )
@@ -92,20 +112,21 @@ def prepare(
     balance: bool,
     any_jets: bool = False,
     seen_before: SeenJets | None = None,
+    inputs: Inputs,
 ) -> tuple[Sample, Sample | None, list[str]]:
     """The two samples, with the weights to train with, and remarks on all that was found or changed."""
-    samples, remarks = {}, []
+    samples, remarks, is_table = {}, [], not inputs.reads_constituents
     for name, data in ("training", train), ("validation", validation):
         if data is not None:
-            samples[name] = sample = Sample.of(data)
+            samples[name] = sample = Sample.of_table(data, inputs) if is_table else Sample.of(data)
             remarks += _leave_out_empty_jets(sample, name)
     training, held_out = samples["training"], samples.get("validation")
-    if not any_jets:
+    if not (any_jets or is_table):
         remarks += _compare(training, held_out)
     remarks += training.data.remarks_on_weights()
-    if held_out:
+    if held_out and training.has_telling_keys:
         remarks += _leave_out_training_jets(training, held_out, seen_before)
-    if balance:
+    if balance and not is_table:
         remarks += _balance(training, held_out)
     return training, held_out, remarks
 

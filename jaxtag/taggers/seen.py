@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int, UInt64
 
+from jaxtag.inputs import Inputs
 from jaxtag.jets.container import MAX_ETA, Jets
 
 MOST_KEYS = 2**16  # half a megabyte
@@ -39,6 +40,16 @@ def jet_keys(jets: Jets) -> Keys:
     )
     steps = np.rint(span.clip(0) * ETA_STEPS).astype(np.uint64)
     return _mixed((_mixed(rounded) * real).sum(axis=1) + steps)
+
+
+def keys_for(inputs: Inputs, jets: Jets) -> Keys:
+    """`jet_keys`; or if the inputs read only columns, a number from each row's values in those."""
+    if inputs.reads_constituents:
+        return jet_keys(jets)
+    keys = np.zeros(len(jets), np.uint64)
+    for column in inputs.extra_columns(jets).values():
+        keys = _mixed(keys + ONE + np.asarray(column, np.float32).view(np.uint32))
+    return keys
 
 
 def _mixed(values: np.ndarray) -> UInt64[np.ndarray, "..."]:

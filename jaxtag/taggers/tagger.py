@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
@@ -24,11 +23,16 @@ from jaxtag.data.spool import Spool
 from jaxtag.inputs import Inputs
 from jaxtag.inputs.base import Counts
 from jaxtag.jets.container import Jets, is_traced
+from jaxtag.jets.kinematics import host_pt
 from jaxtag.jets.nested import for_each_jet
+from jaxtag.metrics.working_points import USUAL_TARGETS, Target, WorkingPoint
 from jaxtag.models import PFN, variables
-from jaxtag.taggers import file
+from jaxtag.models.weights import members_of
+from jaxtag.taggers import calibration, file
+from jaxtag.taggers.calibration import Decorrelation
 from jaxtag.taggers.domain import Domain, DomainCheck
 from jaxtag.taggers.fitting import Training
+from jaxtag.taggers.folds import fit_folds
 from jaxtag.taggers.seen import SeenJets
 from jaxtag.taggers.trial_jets import trial_jets
 from jaxtag.training.history import Callback
@@ -44,8 +48,10 @@ READS = {
     "pfn": ("sets",),
     "transformer": ("sets",),
     "subjet_net": ("momenta",),
-    "gradient_boosting": ("features",),
-    "xgboost": ("features",),
+    "dense": ("columns",),
+    "gradient_boosting": ("features", "columns"),
+    "xgboost": ("features", "columns"),
+    "search_boosting": ("features", "columns"),
 }
 FINGERPRINT_TOLERANCE = 2e-3
 
@@ -63,6 +69,8 @@ class Tagger:
         domain: What the jets of its latest training were like.
         seen_jets: The keys of the jets that it was trained or chosen on.
         classes: The names of the classes, in the order of their labels.
+        decorrelation: The quantile map that follows the model, if any.
+        working_points: The cuts that `with_working_points` has stored.
 
     Example:
         >>> tagger = Tagger(SetInputs(types=False), Transformer()).fit(train, validation)
@@ -76,6 +84,8 @@ class Tagger:
     domain: Domain = field(default=Domain(), repr=False)
     seen_jets: SeenJets | None = field(default=None, repr=False)
     classes: tuple[str, ...] = field(default=TWO_CLASSES, repr=False)
+    decorrelation: Decorrelation | None = field(default=None, repr=False)
+    working_points: tuple[WorkingPoint, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.inputs, Inputs):
@@ -113,8 +123,8 @@ class Tagger:
             train: The training jets, with any number of classes.
             validation: The jets on which a network's best epoch is chosen. A BDT can do without.
             seed: That of the starting weights, the order of the jets, and dropout.
-            **options: ``recipe``, ``balance``, ``any_jets``, ``checkpoint``, ``callback`` and ``report``,
-                as for `fit_seeds`.
+            **options: ``recipe``, ``balance``, ``decorrelate``, ``any_jets``, ``checkpoint``, ``callback``
+                and ``report``, as for `fit_seeds`.
 
         Returns:
             The trained tagger. This one is unchanged.
@@ -129,6 +139,7 @@ class Tagger:
         recipe: Recipe = Recipe(),
         seeds: Sequence[int],
         balance: bool = True,
+        decorrelate: str | None = None,
         any_jets: bool = False,
         checkpoint: PathLike | None = None,
         callback: Callback | None = None,
@@ -142,6 +153,9 @@ class Tagger:
             recipe: A network's loss, optimiser and number of epochs.
             seeds: One for each tagger.
             balance: Whether classes that differ significantly in pT or η are weighted to be alike in them.
+            decorrelate: An observable such as ``"m"``, or a jet column, whose distribution in the background no
+                cut on the score may change. A network gets the distance correlation in its loss, and any
+                tagger is then `decorrelated` on its training and validation jets.
             any_jets: Whether to accept classes of different kinds of jet.
             checkpoint: A file from which a network's stopped training resumes, to the same result.
             callback: Called with a `jaxtag.training.Epoch` after each epoch.
@@ -150,11 +164,94 @@ class Tagger:
         Returns:
             A trained tagger for each seed.
         """
-        path = Path(checkpoint).expanduser() if checkpoint else None
         training = Training(
-            recipe, seeds, balance, any_jets, path, report, callback or (lambda _: None)
+            recipe, seeds, balance, decorrelate, any_jets, checkpoint, report, callback
         )
         return training.run(self, train, validation)
+
+    def fit_folds(
+        self, data: Labelled, folds: int = 5, *, seed: int = 0, **options: Any
+    ) -> tuple["Tagger", np.ndarray]:
+        """Train an ensemble by cross-validation, so that every jet also gets a score from a model that never saw it.
+
+        The jets are dealt into folds by event, and each member leaves one fold out. A network sets a tenth of its
+        other jets aside, to choose its best epoch.
+
+        Args:
+            data: All the jets.
+            folds: The number of folds and of members, from 2 to 100.
+            seed: That of the folds, and of the first member.
+            **options: As for `fit`.
+
+        Returns:
+            One tagger, which averages its members' logits; and each jet's out-of-fold score.
+
+        Example:
+            >>> ensemble, out_of_fold = default_tagger("search_bdt", data.jets).fit_folds(data, 5)
+        """
+        return fit_folds(Training(seeds=[seed], **options), self, data, folds)
+
+    def decorrelated(self, data: Labelled, name: str = "m", *, any_jets: bool = False) -> "Tagger":
+        """Follow the trained model with a `jaxtag.training.QuantileMap` in one quantity and in pT.
+
+        The score is then the share of such background jets that the model scores lower.
+
+        Args:
+            data: Jets that it was not trained on. Only the background, with the label 0, is used.
+            name: An observable such as ``"m"`` or ``"m_sd"``, or a jet column.
+            any_jets: Whether to accept jets unlike the training jets.
+
+        Returns:
+            The same tagger with the map, and without any earlier map or working points.
+        """
+        return calibration.decorrelated(self, data, name, any_jets)
+
+    def with_working_points(
+        self,
+        data: Labelled,
+        targets: Sequence[Target] = USUAL_TARGETS,
+        *,
+        pt_edges: Sequence[float] = (),
+        any_jets: bool = False,
+    ) -> "Tagger":
+        """Store the thresholds for some mistag rates or efficiencies, which `passes` then applies.
+
+        Args:
+            data: Jets that it was not trained on.
+            targets: By default, mistag rates of 10%, 1% and 0.1%. Any that the jets are too few for is left out,
+                and that is printed.
+            pt_edges: The edges in GeV between bins of pT, if each is to have its own threshold.
+            any_jets: Whether to accept jets unlike the training jets.
+
+        Returns:
+            The same tagger, with these working points in place of any others.
+        """
+        return calibration.with_working_points(self, data, targets, pt_edges, any_jets)
+
+    def passes(self, jets: Jets, scores: Any = None) -> dict[str, np.ndarray]:
+        """Apply the stored working points.
+
+        Args:
+            jets: A batch of jets.
+            scores: Their scores, if those are at hand.
+
+        Returns:
+            Whether each jet passes each point, under a name such as ``pass_mistag_1pct``.
+        """
+        scores = self.score(jets) if scores is None else scores
+        pt = host_pt(jets) if any(x.pt_edges for x in self.working_points) else None
+        return {f"pass_{x.target.name}": x.passes(scores, pt) for x in self.working_points}
+
+    @property
+    def particle_inputs(self) -> tuple[str, ...]:
+        """The extra columns for each constituent that scoring reads."""
+        return tuple(self.inputs.particle_inputs)
+
+    @property
+    def jet_inputs(self) -> tuple[str, ...]:
+        """The columns for each jet that scoring reads, with any that the decorrelation does."""
+        flattened = self.decorrelation.quantities.columns if self.decorrelation else ()
+        return tuple(dict.fromkeys([*self.inputs.jet_inputs, *flattened]))
 
     def score(self, jets: Any, *, any_jets: bool = False) -> Any:
         """Give each jet's class probabilities. It is a pure function under ``jit``, ``vmap`` and ``grad``.
@@ -194,24 +291,25 @@ class Tagger:
         return scores
 
     def _traced_scores(self, jets: Jets) -> jax.Array:
-        scores = probabilities(self.logits_of(self.inputs.encode(jets)))
-        return jnp.where(
-            jnp.expand_dims((jets.pt != 0).any(axis=1), range(1, scores.ndim)), scores, jnp.nan
-        )
+        scores = probabilities(self._flattened(self.logits_of(self.inputs.encode(jets)), jets))
+        filled = jnp.expand_dims(self.inputs.filled(jets), range(1, scores.ndim))
+        return jnp.where(filled, scores, jnp.nan)
+
+    def _flattened(self, logits: Any, jets: Jets) -> Any:
+        flat = self.decorrelation
+        return flat.logits(logits, flat.quantities.of(jets)) if flat else logits
 
     def logits_of(self, encoded: Any) -> Any:
-        """Return the (jets, classes) logits for ``encoded`` jets, as `Inputs.encode` gives them."""
+        """Return the model's (jets, classes) logits for ``encoded`` jets, as `Inputs.encode` gives them."""
         if isinstance(self.model, Booster):
             table = self.inputs.expand(encoded)
             xp: Any = jnp if is_traced(table) else np
             logits = forest_logits(self.weights, table)
             return xp.where(xp.isnan(table).any(axis=1, keepdims=True), np.nan, logits)
         network = Network(self.model, self.inputs)
-        return (
-            network.logits(self.weights, encoded)
-            if is_traced(encoded)
-            else predict(network, self.weights, encoded)
-        )
+        apply = network.logits if is_traced(encoded) else partial(predict, network)
+        first, *others = (apply(weights, encoded) for weights in members_of(self.weights))
+        return sum(others, first) / (len(others) + 1) if others else first
 
     def score_and_count(
         self, jets: Jets | Spool, check: DomainCheck | None = None
@@ -233,7 +331,9 @@ class Tagger:
         for block, encoded, unseen in self.encoded_blocks(jets):
             if check:
                 check(block)
-            logits, filled = np.asarray(self.logits_of(encoded)), np.any(block.pt, axis=1)
+            with counting_jets_from(sum(len(x) for x, _ in blocks)):
+                logits = self._flattened(np.asarray(self.logits_of(encoded)), block)
+            filled = np.asarray(self.inputs.filled(block))
             if (failed := ~np.isfinite(logits.max(axis=1)) & filled).any():
                 jet = sum(len(x) for x, _ in blocks) + int(failed.argmax())
                 raise BadJetError(
@@ -329,7 +429,8 @@ class Tagger:
         self.require_weights()
         if isinstance(self.model, Booster):
             return int(np.count_nonzero(self.weights["value"]))
-        return sum(x.size for x in jax.tree.leaves(variables(self.weights)["params"]))
+        params = [variables(x)["params"] for x in members_of(self.weights)]
+        return sum(x.size for x in jax.tree.leaves(params))
 
     def require_weights(self) -> None:
         """Refuse a tagger that is not trained."""

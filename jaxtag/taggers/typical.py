@@ -10,6 +10,7 @@ from jaxtag.data.plausibility import apparent_radius, remark_on_radius, typical_
 from jaxtag.data.spool import Spool
 from jaxtag.images import ETA_STEP, PHI_STEP
 from jaxtag.images.pixels import PHI_CELLS
+from jaxtag.inputs import Inputs
 from jaxtag.inputs.particles import Types, has_only_charges
 from jaxtag.jets import Jets
 from jaxtag.jets.kinematics import host_distances
@@ -71,12 +72,12 @@ class Typical(NamedTuple):
         return cls(typical_pt(jets), float(radius), types, are_on_the_grid(jets))
 
 
-def spread_over(jets: Jets | Spool, most: int) -> Jets:
-    """At most so many jets from all over the sample, on the host and without the empty ones."""
+def spread_over(jets: Jets | Spool, most: int, inputs: Inputs | None = None) -> Jets:
+    """At most so many jets from all over the sample, on the host and without those that are empty for the inputs."""
     if isinstance(jets, Spool):
         jets = next(jets.blocks(most, seed=(0,)))[1]
     jets = jax.tree.map(np.asarray, jets[:: max(-(-len(jets) // most), 1)])
-    return jets[np.any(jets.pt, axis=1)]
+    return jets[(inputs or Inputs()).filled(jets)]
 
 
 def has_types(jets: Jets) -> bool:

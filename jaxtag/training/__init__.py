@@ -3,6 +3,7 @@
 from jaxtag.training.checkpoint import discard_finished
 from jaxtag.training.history import CsvLog, Epoch, TensorBoardLog
 from jaxtag.training.loop import DivergedError
+from jaxtag.training.quantile_map import QuantileMap
 from jaxtag.training.recipe import PAPER_RECIPE, Recipe
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "CsvLog",
     "DivergedError",
     "Epoch",
+    "QuantileMap",
     "Recipe",
     "TensorBoardLog",
     "discard_finished",

@@ -15,6 +15,7 @@ from jaxtyping import Float, Int
 from jaxtag.inputs.slots import sizes, with_slots
 from jaxtag.layers.step import Step
 from jaxtag.models.weights import Weights, weights_from
+from jaxtag.training.distance_correlation import penalty
 from jaxtag.training.network import Network
 from jaxtag.training.precision import products_in
 from jaxtag.training.recipe import Recipe
@@ -28,6 +29,8 @@ class Examples(NamedTuple):
     inputs: Any
     labels: Any
     weights: Any = None
+    ranks: Any = None
+    """Of the background jets in the quantity that their scores must not depend on, and −1 for the others."""
 
 
 class Learner(NamedTuple):
@@ -82,7 +85,14 @@ def _gradient(learner: Learner, state: State, batch: Examples, step: Step) -> Gr
     def loss_of(logits: Float[Array, "batch classes"]) -> Float[Array, ""]:
         losses = learner.recipe.losses(logits, batch.labels)
         losses = losses if batch.weights is None else losses * batch.weights
-        return jnp.where(step.real, losses, 0).sum()
+        total = jnp.where(step.real, losses, 0).sum()
+        if batch.ranks is None:
+            return total
+        # Each device adds the whole batch's penalty, in proportion to its jets.
+        weights = step.real * (1.0 if batch.weights is None else batch.weights)
+        whole = (logits, batch.ranks, weights)
+        whole = jax.lax.all_gather(whole, step.axis, tiled=True) if step.axis else whole
+        return total + step.real.sum() * learner.recipe.decorrelation * penalty(*whole)
 
     def summed_loss(params: Any) -> tuple[Array, Any]:
         logits, statistics = learner.network.training_logits(

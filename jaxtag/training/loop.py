@@ -21,6 +21,7 @@ from jaxtag.metrics import mean_auc
 from jaxtag.models.weights import Weights
 from jaxtag.training.checkpoint import Checkpoint, Job, discard_finished, weight_signature
 from jaxtag.training.checks import check_network, usable_start
+from jaxtag.training.distance_correlation import mean_penalty
 from jaxtag.training.epoch import initial_state, train_on
 from jaxtag.training.history import Callback, Epoch
 from jaxtag.training.learner import Examples, Learner, State
@@ -43,6 +44,7 @@ class Stream(NamedTuple):
     """Some of the jets, padded as in every block."""
     labels: Int[np.ndarray, " jets"]
     weights: Float[np.ndarray, " jets"] | None
+    ranks: Float[np.ndarray, " jets"] | None = None
 
 
 class Fit(NamedTuple):
@@ -123,7 +125,8 @@ def fit(
     )
     state = initial_state(learner, initial_keys, one_jet, start)
     learner = Learner(network, recipe, jets, mesh)
-    learner = learner._replace(widths=widths_for(learner, state, some.inputs))
+    if train.ranks is None:  # a correlation needs a whole batch at once
+        learner = learner._replace(widths=widths_for(learner, state, some.inputs))
     rates, blocks = recipe.rates(learner.steps_per_epoch), _on_devices(train, mesh)
 
     def by_seed() -> list[Weights]:
@@ -220,6 +223,8 @@ def _validate(
     counted = jet_weights > 0  # an empty jet may have any logits
     logits, labels, jet_weights = logits[counted], labels[counted], jet_weights[counted]
     loss = float(np.asarray(_losses(recipe, logits, labels), float) @ jet_weights) / len(counted)
+    if validation.ranks is not None:
+        loss += recipe.decorrelation * mean_penalty(logits, validation.ranks[counted], jet_weights)
     if not np.isfinite(logits).all() or len(np.unique(labels)) < 2:
         return loss, np.nan
     return loss, mean_auc(labels, probabilities(logits.astype(float)), jet_weights).value
@@ -240,7 +245,7 @@ def _on_devices(data: Examples | Stream, mesh: Mesh) -> Callable[[int], Iterator
 def _job(settings: Any, samples: Sequence[Examples | Stream], identity: Any) -> Job:
     if identity is None:
         identity = _checksums([x.first if isinstance(x, Stream) else x.inputs for x in samples])
-    labels = _checksums([np.asarray(x.labels, np.int32) for x in samples])
+    labels = _checksums([(np.asarray(x.labels, np.int32), x.ranks) for x in samples])
     weights = [number for x in samples for number in weight_signature(x.weights)]
     return Job(repr((settings, identity, labels)), weights)
 

@@ -50,6 +50,8 @@ class Recipe:
         thinning: A speed-up on CPUs, for the cross entropy and networks of `jaxtag.layers` on particles. A jet whose
             score is closer than this to its label enters the gradient only by chance, and then with a weight that
             keeps the mean gradient the same. With 0, or with another loss, every jet enters.
+        decorrelation: The strength of the distance correlation in the loss, for a tagger that is to be decorrelated.
+            With 0, only its quantile map decorrelates it.
     """
 
     epochs: int = 10
@@ -64,6 +66,7 @@ class Recipe:
     precision: str = "float32"
     patience: int | None = None
     thinning: float = 0.0
+    decorrelation: float = 2.0
 
     def __post_init__(self) -> None:
         if self.epochs < 1 or self.batch_size < 1:
@@ -78,6 +81,10 @@ class Recipe:
             raise JaxtagError(f"need a patience of at least 1 epoch, not {self.patience}")
         if not 0 <= self.thinning <= 1:
             raise JaxtagError(f"thinning must be from 0 to 1, not {self.thinning}")
+        if not 0 <= self.decorrelation < math.inf:
+            raise JaxtagError(
+                f"the decorrelation's strength must be at least 0, not {self.decorrelation}"
+            )
         for name, choices in CHOICES.items():
             value = getattr(self, name)
             is_own = name in ("loss", "algorithm") and (callable(value) or hasattr(value, "update"))

@@ -69,8 +69,9 @@ def _filled(
         before = found
         for slot in range(width):
             at = jet * steps[0] + slot * steps[1]
-            slots[found] = slot
-            found += (a[at] != 0) | (b[at] != 0) | (c[at] != 0) | (d[at] != 0)
+            if abs(a[at]) + abs(b[at]) + (abs(c[at]) + abs(d[at])) != 0:
+                slots[found] = slot
+                found += 1
         sizes[jet] = found - before
     return found
 
@@ -127,7 +128,7 @@ def filled_slots(
     if len({x.strides for x in arrays}) > 1 or not all(map(_is_addressable, arrays)):
         arrays = [x.copy() for x in arrays]
     jets, width = arrays[0].shape
-    sizes, slots = np.empty(jets, np.int32), np.empty(jets * width + 1, np.int32)
+    sizes, slots = np.empty(jets, np.int32), np.empty(jets * width, np.int32)
     found = _call(_filled, *(arrays * 4)[:4], _steps(arrays[0]), jets, width, sizes, slots)
     return sizes, slots[:found]
 

@@ -56,9 +56,10 @@ def pandas_source(group: h5py.Group) -> Source:
     def read(names: list[str], most: int) -> Iterator[Batch]:
         if len({tuple(sorted(slots[name])) for name in names if name in slots}) > 1:
             raise JaxtagError("some constituents lack one of their columns")
+        wanted = {block for name in names for block, _ in columns[name]}
         gatherers = {name: _gatherer(columns[name]) for name in names}
         for rows in row_ranges(jets, most, 4 * len(places)):
-            values = read_blocks(rows, {block for name in names for block, _ in columns[name]})
+            values = read_blocks(rows, wanted)
             yield {
                 name: gather(values) if name in slots else gather(values)[:, 0]
                 for name, gather in gatherers.items()
@@ -81,7 +82,7 @@ def _fixed_layout(group: h5py.Group) -> tuple[int, Blocks, ReadBlocks]:
     names = [name.removesuffix("_items") for name in group if name.endswith("_items")]
     blocks = {
         f"{name}_values": [
-            x.decode() if isinstance(x, bytes) else str(x) for x in group[f"{name}_items"]
+            x.decode() if isinstance(x, bytes) else str(x) for x in group[f"{name}_items"][:]
         ]
         for name in names
     }
@@ -107,8 +108,10 @@ def _table_layout(table: h5py.Dataset) -> tuple[int, Blocks, ReadBlocks]:
             if len(names) == (table.dtype[field].shape or (1,))[0]:
                 blocks[field] = names
 
+    categories = set(table.parent.get("meta", ()))
+
     def read(rows: slice, wanted: set[str]) -> dict[str, np.ndarray]:
-        _require_numbers(blocks, wanted & set(table.parent.get("meta", ())))  # categories
+        _require_numbers(blocks, wanted & categories)
         records = _as_stored(table, rows)
         return {field: records[field].reshape(len(records), -1) for field in wanted}
 

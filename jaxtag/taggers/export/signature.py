@@ -40,8 +40,9 @@ CONSTITUENTS = [
 def signature_of(tagger: Tagger) -> Signature:
     # HEPTopTagger2's search has no form for a symbolic number of slots.
     has_top_tagger = any(str(x).startswith("htt_") for x in getattr(tagger.inputs, "names", ()))
-    is_on_features = isinstance(tagger.inputs, FeatureInputs) and (
-        has_top_tagger or isinstance(tagger.model, Booster)
+    is_on_features = not tagger.inputs.reads_constituents or (
+        isinstance(tagger.inputs, FeatureInputs)
+        and (has_top_tagger or isinstance(tagger.model, Booster))
     )
     inputs, function = (_on_features if is_on_features else _on_constituents)(tagger)
     taken = {OUTPUT}
@@ -55,7 +56,7 @@ def signature_of(tagger: Tagger) -> Signature:
 
 
 def _on_constituents(tagger: Tagger) -> Signature:
-    per_particle, per_jet = tagger.inputs.particle_inputs, tagger.inputs.jet_inputs
+    per_particle, per_jet = tagger.particle_inputs, tagger.jet_inputs
 
     def score(*columns: Array) -> Array:
         extras = iter(columns[len(CONSTITUENTS) :])
@@ -72,14 +73,23 @@ def _on_constituents(tagger: Tagger) -> Signature:
 
 def _on_features(tagger: Tagger) -> Signature:
     inputs: Any = tagger.inputs
-    observables, scales = len(inputs.names), inputs.scales[len(inputs.particle_inputs) :]
+    observables = len(getattr(inputs, "names", ()))
+    scales, flat = inputs.scales[len(inputs.particle_inputs) :], tagger.decorrelation
+    flattened = flat.quantities.names if flat else ()
+    names = [*inputs.columns, *(x for x in flattened if x not in inputs.columns)]
 
     def score(*columns: Array) -> Array:
-        extras = [Scale(*scale)(x) for scale, x in zip(scales, columns[observables:], strict=True)]
-        table = jnp.stack([*columns[:observables], *extras])[None]
-        return probabilities(tagger.logits_of(table))[0]
+        extras = [Scale(*scale)(x) for scale, x in zip(scales, columns[observables:], strict=False)]
+        logits = tagger.logits_of(jnp.stack([*columns[:observables], *extras])[None])
+        if flat:
+            logits = flat.logits(
+                logits, jnp.stack([columns[names.index(x)] for x in flattened])[None]
+            )
+        return probabilities(logits)[0]
 
-    meanings = [f"the observable, for R = {inputs.radius:g}"] * observables + [
-        "as in training"
-    ] * len(scales)
-    return [Input(*x, PER_JET) for x in zip(inputs.columns, meanings, strict=True)], score
+    def meaning(place: int) -> str:
+        if place < observables or names[place] not in tagger.jet_inputs:
+            return f"the observable, for R = {inputs.radius:g}"
+        return "as in training"
+
+    return [Input(name, meaning(place), PER_JET) for place, name in enumerate(names)], score
