@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.experiment_files import write_pfnano
 from docs import build_api
 from jaxtag.cli import main
 
@@ -24,11 +25,13 @@ def test_the_examples_run_and_their_assertions_hold(page, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_page_on_extending_runs_from_top_to_bottom(data_folder, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["extending.md", "analysis.md", "events.md"])
+def test_the_walks_through_run_from_top_to_bottom(name, data_folder, pf, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
     shutil.copy(data_folder / "pf_jets.npz", tmp_path)
-    page, names = (ROOT / "docs" / "extending.md").read_text(), {}
+    write_pfnano(tmp_path / "pfnano.root", pf)
+    page, names = (ROOT / "docs" / name).read_text(), {}
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", page, re.DOTALL):
         if file := re.match(r"# (\w+\.py)\n", code):
             Path(file[1]).write_text(code)

@@ -26,6 +26,7 @@ def run_bin(
     from experiments.cwola import results as cwola_results
     from experiments.cwola import samples as cwola_samples
     from experiments.cwola.run import CHANNELS, Run
+    from experiments.cwola.topics import topics_section
 
     if "bdt" in preset.taggers:
         preset.taggers["bdt"].model.require_library()  # before the simulation
@@ -50,6 +51,7 @@ def run_bin(
         "responses": cwola_results.responses_section,
         "kinematics": cwola_samples.kinematics_section,
         "mixture_roc": cwola_results.mixture_roc_section,
+        "topics": topics_section,
     }
     studies = {
         name: folder.section(name, partial(build, run))["numbers"]

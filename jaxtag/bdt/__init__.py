@@ -5,4 +5,4 @@ from jaxtag.bdt.gradient_boosting import GradientBoosting
 from jaxtag.bdt.search import SearchBoosting
 from jaxtag.bdt.xgboost import XGBoost
 
-__all__ = ["SearchBoosting", "Booster", "GradientBoosting", "XGBoost"]
+__all__ = ["Booster", "GradientBoosting", "SearchBoosting", "XGBoost"]

@@ -11,7 +11,13 @@ from jaxtag.bdt.forest import Forest, Rows, build_forest, mean_forest
 from jaxtag.bdt.xgboost import XGBoost, trees_of
 
 STARTING_SIGNAL_SHARE, TAIL = 0.005, 0.999
-STUMP_SETTINGS = {"max_depth": 1, "eta": 0.1, "subsample": 0.5, "max_delta_step": 1, "min_child_weight": 0}
+STUMP_SETTINGS = {
+    "max_depth": 1,
+    "eta": 0.1,
+    "subsample": 0.5,
+    "max_delta_step": 1,
+    "min_child_weight": 0,
+}
 
 
 @dataclass(frozen=True)
@@ -58,10 +64,14 @@ class SearchBoosting(XGBoost):
             """The cross entropy's gradient, and its expected curvature."""
             odds, ratio = ratios(margins)
             purity, chance = odds / (1 + odds), ratio / (1 + ratio)
-            return weights * (chance - is_first) * purity, weights * chance * (1 - chance) * purity**2
+            return weights * (chance - is_first) * purity, weights * chance * (
+                1 - chance
+            ) * purity**2
 
         settings = STUMP_SETTINGS | {"base_score": 0, "max_bin": self.bins, "seed": seed}
-        booster = xgboost.train(settings, data := xgboost.DMatrix(rows.table), self.stumps, obj=slopes)
+        booster = xgboost.train(
+            settings, data := xgboost.DMatrix(rows.table), self.stumps, obj=slopes
+        )
         # Like the deep trees, it is to give the mixtures' logit: g is scaled to that at its median and in its tail.
         margins = booster.predict(data, output_margin=True)
         (middle, tail), (low, high) = (

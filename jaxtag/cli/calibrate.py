@@ -16,6 +16,8 @@ from jaxtag.scripting import (
 )
 from jaxtag.taggers.pretrained import TAGGER_HELP, require_free_name, tagger_path
 
+SHARE_FOR_THRESHOLDS = 1 / 3
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -39,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from jaxtag.data import load_labelled
+    from jaxtag.data.loading import held_out
     from jaxtag.devices import prepare_command
     from jaxtag.taggers.calibration import quantities_to_flatten, require_two_classes
 
@@ -55,10 +58,15 @@ def run(options: argparse.Namespace) -> None:
     data = load_labelled(reader, folder=output.parent, one_class=True)
     with concerning(", ".join(map(str, reader.paths()))):
         if options.decorrelate:
-            positive = data.without_negative_weights(options.negative_weights)
+            for_cuts = held_out(data.events, SHARE_FOR_THRESHOLDS)
+            positive = data.reweighted(1.0 * ~for_cuts).without_negative_weights(
+                options.negative_weights
+            )
+            data = data.reweighted(1.0 * for_cuts)
             tagger = tagger.decorrelated(positive, options.decorrelate, any_jets=options.any_jets)
             print(
-                f"Its score is now its quantile among background of the same {options.decorrelate}"
+                f"Its score is now its quantile among background of the same {options.decorrelate}. Two thirds "
+                "of the events served for that, and the others set the thresholds."
             )
         tagger = tagger.with_working_points(
             data, chosen_targets(options), pt_edges=options.pt_edges, any_jets=options.any_jets

@@ -71,7 +71,9 @@ def find_extras(
             if kept not in STANDARD:
                 extras.per_particle[kept] = name
         elif as_jet_column(column) is not None and kept not in PER_JET:
-            extras.per_jet[f"jet_{kept}" if kept in STANDARD else kept] = name
+            extras.per_jet[f"jet_{kept}" if kept in STANDARD and layout.constituents else kept] = (
+                name
+            )
     return extras
 
 

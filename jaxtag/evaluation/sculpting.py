@@ -106,7 +106,7 @@ def _shapes(
         above.legend(frameon=False, fontsize=9)
         below.set(
             xlabel=axis_label(quantity),
-            ylabel="Over all",
+            ylabel="Ratio to all",
             ylim=(0, np.clip(below.get_ylim()[1], 2, 6)),
         )
     return figure

@@ -90,14 +90,18 @@ class WorkingPoint(NamedTuple):
             raise JaxtagError(
                 f"a mistag rate or efficiency is a share between 0 and 1, not {target}"
             )
-        edges, scores = tuple(map(float, np.ravel(pt_edges))), np.asarray(scores)
+        edges, scores = tuple(map(float, np.ravel(pt_edges))), np.asarray(scores, float)
         require_rising(edges)
         weights = np.ones(len(scores)) if weights is None else np.asarray(weights, float)
         rows = (np.asarray(labels) == (target.kind == "efficiency")) & ~np.isnan(scores)
         bins, thresholds = _bins(edges, pt, len(scores)), []
         for index, (low, high) in enumerate(pairwise((0, *edges, np.inf))):
             own = rows & (bins == index)
-            where = f" at {low:g} to {high:g} GeV" if edges else ""
+            where = (
+                (f" at {low:g} to {high:g} GeV" if high < np.inf else f" above {low:g} GeV")
+                if edges
+                else ""
+            )
             thresholds.append(_threshold(target, scores[own], weights[own], where))
         return cls(target, tuple(thresholds), edges)
 

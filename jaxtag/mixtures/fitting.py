@@ -82,7 +82,6 @@ def fit_seeds_on_mixtures(
         # A tagger must beat the AUC that pT and η still reach after balancing, less two standard errors.
         baseline = max(0.5, found["after"].auc.value - 2 * found["after"].auc.error)
     # Constant scores would give an AUC with almost no error, so that of random scores is a floor.
-    baseline = max(0.5, found["after"].auc.value - 2 * found["after"].auc.error)
     least_error = np.sqrt((1 / np.bincount(np.asarray(validation.labels, int))).sum() / 12)
 
     def too_alike(outcome: str) -> IndistinguishableError:

@@ -125,7 +125,7 @@ def with_map(tagger: "Tagger", name: str, *samples: Labelled, seed: int = 0) -> 
 
 
 def decorrelated(tagger: "Tagger", data: Labelled, name: str, any_jets: bool) -> "Tagger":
-    keys, fresh = _checked(tagger, data, any_jets)
+    keys, fresh = _checked(tagger, data, any_jets, trained_only=True)
     # Flatness that is measured on the map's own jets is too good, so they go on record.
     record = SeenJets.of(keys[:0], keys[fresh & (np.asarray(data.labels) == 0)], tagger.seen_jets)
     tagger = tagger.with_provenance(all_jets_on_record=tagger.has_all_jets_on_record)
@@ -140,7 +140,9 @@ def with_working_points(
     any_jets: bool,
 ) -> "Tagger":
     require_two_classes(tagger, "a working point")
-    weights = data.reweighted(1.0 * _checked(tagger, data, any_jets)[1]).weights
+    # A quantile map follows its own jets too closely for thresholds to be set on them.
+    fresh = _checked(tagger, data, any_jets, trained_only=not tagger.decorrelation)[1]
+    weights = data.reweighted(1.0 * fresh).weights
     scores = tagger.score(data.jets, any_jets=True)
     pt = np.concatenate([host_pt(jets) for _, jets in in_blocks(data.jets)])
     points, problems = [], []
@@ -159,7 +161,7 @@ def with_working_points(
 
 
 def _checked(
-    tagger: "Tagger", data: Labelled, any_jets: bool
+    tagger: "Tagger", data: Labelled, any_jets: bool, trained_only: bool
 ) -> tuple[np.ndarray, Bool[np.ndarray, " jets"]]:
     """The jets' keys, and which of them to use: a tagger scores its own training jets too well."""
     tagger.require_weights()
@@ -171,11 +173,12 @@ def _checked(
         check(jets)
         parts.append(keys_for(tagger.inputs, jets))
     keys, record = np.concatenate(parts), tagger.seen_jets
-    seen = record.recognises(keys, trained_only=True) if record else np.zeros(len(keys), bool)
-    leaves_out = record and record.share == 1 and (~seen).sum() >= FEWEST_FRESH_JETS
+    counted = data.reweighted(np.ones(len(keys))).weights != 0
+    seen = counted & (record.recognises(keys, trained_only=trained_only) if record else False)
+    leaves_out = record and record.share == 1 and (counted & ~seen).sum() >= FEWEST_FRESH_JETS
     if seen.any():
         outcome = "they are left out" if leaves_out else "the result is biased: use other jets"
         print(
-            f"The tagger was trained on at least {seen.sum():,} of these {len(keys):,} jets, so {outcome}."
+            f"The tagger was fitted to at least {seen.sum():,} of these {counted.sum():,} jets, so {outcome}."
         )
-    return keys, ~seen | (not leaves_out)
+    return keys, counted & (~seen | (not leaves_out))

@@ -217,7 +217,7 @@ class Tagger:
         """Store the thresholds for some mistag rates or efficiencies, which `passes` then applies.
 
         Args:
-            data: Jets that it was not trained on.
+            data: Jets that neither it nor its quantile map was fitted to.
             targets: By default, mistag rates of 10%, 1% and 0.1%. Any that the jets are too few for is left out,
                 and that is printed.
             pt_edges: The edges in GeV between bins of pT, if each is to have its own threshold.

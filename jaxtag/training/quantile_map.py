@@ -18,7 +18,8 @@ from jaxtag.training.precision import products_in
 
 FEWEST_JETS, JETS_PER_CALL = 500, 2**12
 KNOTS, NODES, COMPONENTS, LEAST_WIDTH = 33, 32, 8, 0.01
-STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 3000, 512, 0.02, 0.01
+STEPS, BATCH, LEARNING_RATE, MEMBERS = 3000, 192, 0.02, 4
+DECAY_TIMES_JETS = 100  # fewer jets get a smoother map
 Arrays = dict[str, Any]
 
 
@@ -28,7 +29,8 @@ class QuantileMap:
     some conditions such as mass and pT. A cut at 0.99 then keeps 1% of the background, whatever the conditions.
 
     The background's distribution is a mixture of eight logistic ones, whose parameters a small network gives. So
-    the map is smooth, rises with the score, and needs no bins.
+    the map is smooth, rises with the score, and needs no bins. It is the mean of four such networks, each
+    fitted to the jets resampled, which keeps the tails of a small sample from being learned by heart.
 
     Attributes:
         arrays: The network's weights, and the scales of its inputs.
@@ -76,9 +78,12 @@ class QuantileMap:
         scales = {name: np.asarray(x, np.float32) for name, x in scales.items()}
         # Jets are drawn by their weights, which also gives every sample one shape to compile.
         rng = np.random.default_rng(seed)
-        rows = rng.choice(len(scores), (STEPS, BATCH), p=weights / weights.sum())
-        layers = _train(scales, scores[rows], table[rows], jax.random.key(seed))
-        return cls(scales | jax.device_get(layers))
+        resampled = weights * rng.exponential(size=(MEMBERS, len(weights)))
+        rows = np.array([rng.choice(len(x), (STEPS, BATCH), p=x / x.sum()) for x in resampled])
+        keys = jax.random.split(jax.random.key(seed), MEMBERS)
+        decay = DECAY_TIMES_JETS / effective_count(weights)
+        layers = _train_members(scales, decay, scores[rows], table[rows], keys)
+        return cls(scales | {"members": jax.device_get(layers)})
 
     def __call__(self, scores: ArrayLike, conditions: ArrayLike) -> Any:
         """Return the quantile, from 0 to 1, of each of the ``scores`` at its ``conditions``. It works in ``jit``."""
@@ -132,7 +137,12 @@ def _log_sum(terms: Float[Array, "jets components"]) -> Float[Array, " jets"]:
 
 
 def _quantile_logits(arrays: Arrays, scores: Any, table: Any) -> Float[Array, " jets"]:
-    shares, _, pulls = _mixture(arrays, scores, table)
+    members = range(len(arrays["members"]["bias_0"]))
+    mixtures = [
+        _mixture(arrays | {name: x[i] for name, x in arrays["members"].items()}, scores, table)
+        for i in members
+    ]
+    shares, _, pulls = (jnp.concatenate(x, axis=1) for x in zip(*mixtures, strict=True))
     below, above = (_log_sum(shares - jax.nn.softplus(side * pulls)) for side in (-1, 1))
     return below - above
 
@@ -140,8 +150,7 @@ def _quantile_logits(arrays: Arrays, scores: Any, table: Any) -> Float[Array, " 
 _compiled_logits = jax.jit(_quantile_logits)
 
 
-@jax.jit
-def _train(scales: Arrays, scores: Array, tables: Array, key: PRNGKeyArray) -> Arrays:
+def _train(scales: Arrays, decay: Any, scores: Array, tables: Array, key: PRNGKeyArray) -> Arrays:
     sizes, layers = (2 * tables.shape[2], NODES, NODES, 3 * COMPONENTS), {}
     for layer, own in enumerate(jax.random.split(key, 3)):
         spread = (0.1 if layer == 2 else 1) / sizes[layer] ** 0.5
@@ -150,17 +159,18 @@ def _train(scales: Arrays, scores: Array, tables: Array, key: PRNGKeyArray) -> A
     centres = jnp.linspace(-1, 1, COMPONENTS)
     layers["bias_2"] = jnp.pad(centres, COMPONENTS)
     rates = optax.cosine_decay_schedule(LEARNING_RATE, STEPS)
-    optimiser = optax.chain(
-        optax.clip_by_global_norm(1), optax.adamw(rates, weight_decay=WEIGHT_DECAY)
-    )
+    optimiser = optax.chain(optax.clip_by_global_norm(1), optax.adamw(rates, weight_decay=decay))
 
-    def loss(layers: Arrays, batch: tuple[Array, Array]) -> Array:
+    def loss(layers: Arrays, batch: tuple[Array, ...]) -> Array:
         shares, widths, pulls = _mixture(scales | layers, *batch)
         return -_log_sum(shares - widths - pulls - 2 * jax.nn.softplus(-pulls)).mean()
 
-    def step(state: Any, batch: tuple[Array, Array]) -> tuple[Any, None]:
+    def step(state: Any, batch: tuple[Array, ...]) -> tuple[Any, None]:
         layers, moments = state
         updates, moments = optimiser.update(jax.grad(loss)(layers, batch), moments, layers)
         return (optax.apply_updates(layers, updates), moments), None
 
     return jax.lax.scan(step, (layers, optimiser.init(layers)), (scores, tables))[0][0]
+
+
+_train_members = jax.jit(jax.vmap(_train, (None, None, 0, 0, 0)))

@@ -80,7 +80,7 @@ def test_a_weighted_unbalanced_analysis(fat, rng, capsys, python):
         (pairs * beats).sum() / pairs.sum()
     )
     assert roc_auc_score(labels, scores) > 0.75
-    assert set(metrics["studies"]) == {"rejection_against_pt", "mass_sculpting"}
+    assert set(metrics["studies"]) == {"rejection_against_pt", "mass_sculpting", "training"}
     assert "<b>" not in Path("results/report.html").read_text()
 
     jaxtag("evaluate '$net<b>.tagger' --data train.npz -o seen")

@@ -84,7 +84,7 @@ def test_no_option_is_advised_where_there_are_no_constituents(data, tmp_path):
     assert "HLT" not in text
     with uproot.recreate(tmp_path / "flat.root") as file:
         file["tree"] = {"mass": np.ones(3), "name": ak.Array(["a", "b", "c"])}
-    assert refusal(tmp_path / "flat.root").endswith("holds mass, name (3)")
+    assert "a table of mass, name, without constituents" in refusal(tmp_path / "flat.root")
 
 
 def test_a_delphes_file_without_jets_is_complete(data_folder, monkeypatch):

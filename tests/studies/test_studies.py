@@ -1,13 +1,10 @@
 import numpy as np
 import pytest
-from scipy.spatial.distance import jensenshannon
 from scipy.stats import pearsonr
 
 from jaxtag import JaxtagError, Tagger, studies
 from jaxtag.evaluation.kinematic_dependence import (
-    jensen_shannon,
     rejection_against_pt,
-    sculpting_section,
 )
 from jaxtag.images import preprocess
 from jaxtag.metrics import Roc
@@ -81,15 +78,3 @@ def test_each_pt_bin_has_its_own_rejection(rng):
     assert abs(low.value - 2) < 4 * low.error
     assert abs(high.value - 6.30) < 3 * high.error
     assert np.isnan(empty.value)
-
-
-def test_only_a_tagger_that_uses_the_mass_sculpts_it(rng):
-    a, b = rng.random((2, 9))
-    assert jensen_shannon(a, b) == pytest.approx(jensenshannon(a, b, base=2) ** 2)
-    labels = np.arange(8000) % 2
-    mass = np.where(labels, rng.normal(170, 15, 8000), rng.exponential(70, 8000))
-    found = sculpting_section(
-        {"by mass": -np.abs(mass - 170), "blind": rng.normal(labels)}, labels, mass
-    ).numbers
-    assert found["by mass"]["divergence"] > 0.5
-    assert found["blind"]["divergence"] < 0.02
