@@ -10,7 +10,7 @@ import jaxtag
 from jaxtag._utils.errors import JaxtagError
 from jaxtag.cli.reading import add_column_arguments, read_options_for
 from jaxtag.scripting import build_named, import_named, load_tagger, name_or_own
-from jaxtag.taggers.named import MIRRORS, MODELS, MODERN_MODELS, NAMED, ON_TABLES, nearest_name
+from jaxtag.taggers.named import MIRRORS, MODERN_MODELS, NAMED, ON_TABLES, nearest_name
 from jaxtag.taggers.pretrained import TAGGER_HELP
 
 DEFAULT_MODEL = "subjet_net"
@@ -23,14 +23,14 @@ def add_tagger_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--model",
-        type=name_or_own(MODELS),
+        type=name_or_own(tuple(NAMED)),
         metavar="NAME",
-        help=f"one of {', '.join(MODELS)} (default: {DEFAULT_MODEL}); "
+        help=f"one of {', '.join(NAMED)} (default: {DEFAULT_MODEL}); "
         "or your own Flax module or Tagger, as MODULE:NAME",
     )
     add(
         "--inputs",
-        type=name_or_own(MODELS),
+        type=name_or_own(tuple(NAMED)),
         metavar="NAME",
         help="the inputs of that named model, or your own as MODULE:NAME (default for your own network: those of pfn)",
     )
@@ -143,7 +143,7 @@ class TaggerChoice:
             self.start
             or options.inputs
             or options.features
-            or options.model in set(MODELS) - set(ON_TABLES)
+            or options.model in set(NAMED) - set(ON_TABLES)
         ):
             return self
         reading = read_options_for(options, *self.columns(), tables=True)

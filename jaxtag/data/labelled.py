@@ -123,7 +123,7 @@ class Labelled:
         )
 
     def some(self, most: int) -> "Labelled":
-        """Return at most so many jets from all over the sample, in memory."""
+        """Return up to ``most`` jets from all over the sample, in memory."""
         if not isinstance(self.jets, Spool):
             return self.select(np.sort(np.random.default_rng(0).permutation(len(self.jets))[:most]))
         rows, jets = next(self.jets.blocks(most, seed=(0,)))

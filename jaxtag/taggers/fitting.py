@@ -356,7 +356,7 @@ def _starting_provenance(tagger: "Tagger") -> dict[str, Any]:
     """For a new training. That of a trained tagger moves to ``earlier_trainings``."""
     if tagger.weights is None:
         return tagger.provenance
-    latest = {name: x for name, x in tagger.provenance.items() if name not in TRAINING_SCORES}
+    latest = dict(tagger.provenance)
     history = [*latest.pop("earlier_trainings", ()), latest]
     kept = {"radius": latest["radius"]} if "radius" in latest else {}
     return kept | {

@@ -138,7 +138,8 @@ NAMED = {
     ),
 }
 OWN_PLAN = Plan(12, 10_000_000, batch_size=128)  # for a user's network
-MODELS = tuple(NAMED)
+SPECIAL_MODELS = ("search_bdt", "dense")  # one is only for mixtures, and the other needs columns
+MODELS = tuple(name for name in NAMED if name not in SPECIAL_MODELS)
 ON_TABLES = ("bdt", "search_bdt", "dense")
 MODERN_MODELS = tuple(name for name, named in NAMED.items() if named.is_modern)
 
@@ -180,7 +181,7 @@ def default_tagger(
     """Build an untrained tagger whose images and units follow the jets' radius and pT.
 
     Args:
-        model: One of `MODELS`, or your own Flax module.
+        model: One of `MODELS`; ``"search_bdt"``; ``"dense"``, which reads only columns; or your own Flax module.
         jets: The training jets, as `Jets` or a `Spool`. For a table without constituents, the tagger reads its
             columns: by default all.
         radius: The jets' radius. By default it is judged from their constituents.

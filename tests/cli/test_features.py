@@ -60,7 +60,7 @@ def test_every_layout_gives_the_same_table(arrays, pf, data_folder, tmp_path, mo
     assert main(arguments(*files, output=tmp_path / f"table{suffix}")) == 0
     table = read(tmp_path / f"table{suffix}")
     expected = features(pf.jets[:20], ["m", "n_sd"], radius=0.4) | {"label": arrays["label"]}
-    assert set(table) == set(expected)
+    assert {x.rstrip("_") for x in table} == {*expected, "file", "entry", "jet_index"}
     for name, values in expected.items():
         np.testing.assert_allclose(table[name], np.tile(values, 3), rtol=1e-5)
 

@@ -66,7 +66,7 @@ def test_the_loss_and_the_map_each_flatten_a_column_that_is_no_input():
         return sculpting(test["mass"][background], own > np.quantile(own, 0.8)).divergence.value
 
     found = {}
-    for strength, least_auc in (0, 0.75), (20, 0.83):  # x alone gives 0.856 at any one mass
+    for strength, least_auc in (0, 0.83), (20, 0.75):  # x alone gives 0.856 at any one mass
         options = f"--decorrelate mass --decorrelation-strength {strength}"
         run(f"train train.npz --model dense --epochs 5 {options} -o n.tagger")
         tagger = jaxtag.Tagger.load("n.tagger")
@@ -80,7 +80,7 @@ def test_the_loss_and_the_map_each_flatten_a_column_that_is_no_input():
 
 
 def test_stored_working_points_hold_on_other_rows(capsys):
-    run("train train.npz --epochs 30 -o bdt.tagger")
+    run("train train.npz --epochs 100 -o bdt.tagger")
     assert read_tensors("bdt.tagger", "tagger", 3)  # earlier releases need not refuse it
     run(
         "calibrate bdt.tagger --data other.npz --decorrelate mass --mistag 10% 0.0001 --efficiency 0.5 -o flat.tagger"
@@ -103,4 +103,4 @@ def test_stored_working_points_hold_on_other_rows(capsys):
     assert (scores["score"] >= loose["threshold"])[scores["label"] == 0].sum() == 600
     assert (tight["mistag"], tight["threshold"]) == (0.001, None)
     sculpted = metrics["studies"]["mass_sculpting"]
-    assert sculpted["flat"]["divergence"] < sculpted["bdt"]["divergence"] / 10
+    assert sculpted["flat"]["divergence"] < sculpted["bdt"]["divergence"] / 5

@@ -14,6 +14,7 @@ from jaxtag.jets.kinematics import host_axes
 from jaxtag.simulation import Request, simulate
 from jaxtag.taggers import PRETRAINED
 from jaxtag.taggers.pretrained import tagger_path
+from jaxtag.training import Recipe
 
 UNSEEN_SEED = 12
 
@@ -36,8 +37,8 @@ def test_each_is_small_and_is_what_its_recipe_trains(name):
     assert (tagger.inputs, tagger.model) == (plan.untrained.inputs, plan.untrained.model)
     assert tagger.classes == plan.classes
     trainings = [*tagger.provenance.get("earlier_trainings", []), tagger.provenance]
-    assert [(x["recipe"], x["train_jets"]) for x in trainings] == [
-        (stage.recipe.describe(), sum(count for _, count in stage.jets)) for stage in plan.stages
+    assert [(Recipe(**x["recipe"]), x["train_jets"]) for x in trainings] == [
+        (stage.recipe, sum(count for _, count in stage.jets)) for stage in plan.stages
     ]
 
 
