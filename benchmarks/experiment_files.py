@@ -67,6 +67,7 @@ def pfnano_branches(data: jaxtag.Labelled) -> dict[str, Any]:
         "rawFactor": np.full(len(pt), 0.1),
     }
     branches |= {f"FatJet_{x}": ak.unflatten(np.float32(y), count) for x, y in own.items()}
+    branches["FatJet_nConstituents"] = ak.unflatten(real.sum(axis=1, dtype=np.int32), count)
     branches["FatJet_hadronFlavour"] = ak.unflatten(data.labels, count)
     numbers = np.arange(len(count), dtype=np.uint32)
     return branches | {

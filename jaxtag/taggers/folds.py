@@ -15,7 +15,7 @@ from jaxtag.data.labelled import Labelled, in_blocks
 from jaxtag.data.loading import VALIDATION_SHARE, held_out
 from jaxtag.models.weights import ensemble_of
 from jaxtag.taggers.fitting import Training, rows_of, with_training_scores
-from jaxtag.training import discard_finished
+from jaxtag.training import QuantileMap, discard_finished
 from jaxtag.training.prediction import probabilities
 
 if TYPE_CHECKING:
@@ -88,8 +88,15 @@ def fit_folds(
     ensemble = replace(base, weights=combined).with_provenance(seed=seed, folds=folds)
     if training.decorrelate:
         ensemble = training.flattened(ensemble, data)
-    if flat := ensemble.decorrelation:
-        logits = flat.logits(logits, flat.quantities.of_all(data.jets))
+    if (
+        flat := ensemble.decorrelation
+    ):  # single members spread otherwise, and get a map of their own
+        values, weights = (
+            flat.quantities.of_all(data.jets),
+            data.reweighted(1.0 * (labels == 0) * (sample.keys != 0)).weights,
+        )
+        found = QuantileMap.fit(logits[:, 1] - logits[:, 0], values, np.abs(weights), seed=seed)
+        logits = replace(flat, map=found).logits(logits, values)
     scores = probabilities(np.where(sample.keys[:, None] == 0, np.nan, logits))
     for checkpoint in checkpoints * (not is_bdt):
         discard_finished(checkpoint)

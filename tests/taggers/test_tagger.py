@@ -1,6 +1,7 @@
 import pickle
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 import xgboost
@@ -170,3 +171,12 @@ def test_a_version_3_tagger_with_own_code_scores_a_version_2_jet_file(data_folde
     scores = tagger.score(read_jets(data_folder / "v3" / "jets.h5").to_jets())
     assert (tagger.classes, tagger.inputs.particle_inputs) == (("g", "q", "b"), ("d0",))
     np.testing.assert_allclose(scores, np.load(data_folder / "v3" / "scores.npz")["own"], atol=1e-4)
+
+
+def test_a_version_4_ensemble_keeps_its_map_and_working_points_also_under_jit(data_folder, fat):
+    tagger, jets = Tagger.load(data_folder / "v4" / "ensemble.tagger"), fat.jets[:50]
+    expected = dict(np.load(data_folder / "v4" / "scores.npz"))
+    scores = expected.pop("score")
+    for score in (tagger.score, jax.jit(tagger.score)):
+        np.testing.assert_allclose(score(jets), scores, atol=3e-4)
+    np.testing.assert_equal(tagger.passes(jets), expected)

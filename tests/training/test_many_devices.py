@@ -108,3 +108,20 @@ def test_two_processes_that_are_killed_resume_and_match_one(pf, tmp_path):
     finish(*two_processes(tmp_path, "score", "one.tagger", "odd.npz", "-o", "scores.npz"))
     expected = Tagger.load(tmp_path / "one.tagger").score(pf.jets[:301])
     assert np.load(tmp_path / "scores.npz")["score"] == pytest.approx(expected, abs=1e-5)
+
+
+DECORRELATED = """
+import sys, numpy as np, jaxtag
+rng, labels = np.random.default_rng(0), np.arange(1300) % 2
+mass, x = rng.normal(labels, size=(2, 1300))
+data = jaxtag.Labelled(jaxtag.Jets.from_table({"mass": mass, "x": x}), labels)
+recipe = jaxtag.training.Recipe(epochs=2, batch_size=50, decorrelation=5)
+tagger = jaxtag.default_tagger(jaxtag.models.DenseNet((8,)), data.jets)
+tagger.fit(data, data, recipe=recipe, decorrelate="mass").save(sys.argv[1])
+"""
+
+
+@pytest.mark.slow
+def test_a_correlation_is_of_the_whole_batch_however_devices_share_it(tmp_path):
+    finish(*(start(tmp_path, "-c", DECORRELATED, x, devices=x) for x in (1, 3)))
+    assert_same_taggers(tmp_path / "1", tmp_path / "3")
