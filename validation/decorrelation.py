@@ -12,7 +12,7 @@ from jaxtag.training import QuantileMap
 from validation.simulated import labelled_jets
 
 RADIUS, MODEL = 0.8, "subjet_net"
-SIZES = {"w": (36_000, 4_000, 20_000), "top": (5_000, 500, 20_000)}  # of each class, in each split
+SIZES = {"w": (36_000, 4_000, 30_000), "top": (5_000, 500, 20_000)}  # of each class, in each split
 
 
 def _samples(signal: str, seed: int) -> list[Sample]:

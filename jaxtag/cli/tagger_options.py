@@ -155,7 +155,7 @@ class TaggerChoice:
             with jaxtag.data.JetFile(first, replace(reading, all_columns=True)) as file:
                 columns = next(iter(file)).jets.jet_inputs
             left_out = matching_columns(options.decorrelate or "", columns)
-            options.jet_inputs = [x for x in columns if x not in ("entry", *left_out)]
+            options.jet_inputs = [x for x in columns if x not in left_out]
             print(
                 f"{first} is a table: training on {', '.join(options.jet_inputs) or 'no columns'}"
             )

@@ -74,7 +74,9 @@ def _kind(source: Source) -> str:
 
 def _is_bare_nanoaod(source: Source) -> bool:
     has_lists_of_jets = any(re.fullmatch(r"(Fat)?Jet[_.]pt", x) for x in source.per_constituent)
-    has_candidates = any(re.search("Cand|onstit", x) for x in source.per_constituent)
+    has_candidates = any(
+        re.search(r"(Cand|onstituent)s?[_.](pt|px)$", x) for x in source.per_constituent
+    )
     return "luminosityBlock" in source.shapes and has_lists_of_jets and not has_candidates
 
 

@@ -1,5 +1,6 @@
 """Columns beyond the coordinates and the label, such as d0: finding them in a file, and checking their form."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,11 @@ from jaxtag.data.layout import ONE_HOT, PREFIX, Layout, some_of
 from jaxtag.data.options import IGNORABLE, PER_CONSTITUENT, PER_JET, ReadOptions
 from jaxtag.data.table import STANDARD
 from jaxtag.jets.column_names import find_column, matching_columns
+
+# As pandas and jaxtag write them. In a file that is sorted by class, they would give the label away.
+ROW_NUMBERS = re.compile(
+    r"index|idx|id|row|entry|level_\d+|__index_level_\d+__|Unnamed: \d+", re.IGNORECASE
+)
 
 
 class Extras(NamedTuple):
@@ -64,7 +70,8 @@ def find_extras(
         for name in offered
         if name not in used and name.startswith(groups) and not _is_left_out(name, options, layout)
     ]
-    reference = next(iter(layout.constituents.values()), None) or offered[0]
+    rows = [name for name in source.per_jet if source.shapes[name][0] in (source.entries, None)]
+    reference = next(iter(layout.constituents.values()), None) or (rows or offered)[0]
     for name, column, like in _readable(others, reference, source.peek):
         kept = name.replace("/", ".")  # a slash would make a group in a jet file
         if layout.constituents and as_particle_column(column, like) is not None:
@@ -87,11 +94,12 @@ def _look_up(name: str, offered: Sequence[str], unit: str, others: Sequence[str]
 
 
 def _is_left_out(name: str, options: ReadOptions, layout: Layout) -> bool:
-    """Ignored columns, and the same momenta in other coordinates."""
+    """Ignored columns, the same momenta in other coordinates, and a table's row numbers."""
     plain = PREFIX.sub("", name)
     repeats = [x for x in PER_CONSTITUENT if layout.constituents and x not in (*STANDARD, "charge")]
     return (
         any(matching_columns(x, [name]) for x in options.ignore)
+        or bool(not layout.constituents and ROW_NUMBERS.fullmatch(name))
         or any(find_column(x, [plain]) for x in (*options.ignore, *repeats))
         or ("label" in options.ignore and bool(ONE_HOT.match(name)))
     )

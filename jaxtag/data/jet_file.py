@@ -56,7 +56,7 @@ class JetFile:
     Args:
         path: The file.
         options: How to read it.
-        keep_events: Whether to fill ``events``.
+        keep_events: Whether to fill ``events``. Events without any jet then give one empty chunk.
     """
 
     def __init__(
@@ -159,6 +159,8 @@ class JetFile:
                 )
                 if len(chunk):
                     yield from _bounded(self._selected(chunk))
+            if self._keeps_events and self.entries_read and not self.jets_read:
+                yield chunk  # which shows the columns
             if not self.has_events:
                 self._require_whole(tail=self.jets_read - last_filled)
 

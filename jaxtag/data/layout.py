@@ -2,12 +2,14 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from jaxtag._utils.errors import JaxtagError
-from jaxtag.data.formats.source import Source
+from jaxtag.data.formats.source import Source, values_of
 from jaxtag.data.options import PER_CONSTITUENT, PER_JET, NotUnderstoodError, ReadOptions
 from jaxtag.jets.column_names import NoCoordinatesError, choose_columns, find_column
 
@@ -52,7 +54,9 @@ def find_layout(source: Source, options: ReadOptions) -> Layout:
         if ours not in options.ignore and (
             column := options.columns.get(ours) or find_column(ours, free)
         ):
-            per_jet[ours] = column
+            is_doubtful = ours not in ("label", "weight", "event", *options.columns, *source.copied)
+            if not is_doubtful or _is_identifier(source, column):
+                per_jet[ours] = column
     constituents = _constituents(source, options)
     if (
         constituents
@@ -114,6 +118,21 @@ def _constituents(source: Source, options: ReadOptions) -> dict[str, str]:
             "it has no pt, eta and phi, or px, py and pz, with a list or a padded row for each jet"
         ) from None
     return {ours: offered[name] for ours, name in names.items()}
+
+
+def has_coordinates(names: Iterable[str]) -> bool:
+    try:
+        choose_columns([PREFIX.sub("", name) for name in names])
+    except JaxtagError as error:  # any other is about rival names
+        return not isinstance(error, NoCoordinatesError)
+    return True
+
+
+def _is_identifier(source: Source, name: str) -> bool:
+    """A file may also note its run as text, or once for all its jets."""
+    if source.shapes[name] not in ((source.entries,), (None,)):
+        return False
+    return values_of(source.peek([name]).get(name, np.zeros(0))).dtype.kind in "iuf"
 
 
 def require_column(theirs: str, ours: str, offered: Sequence[str]) -> None:

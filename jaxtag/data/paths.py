@@ -15,7 +15,10 @@ JET_FILE = re.compile(
 
 
 def expand(names: PathLike | Iterable[PathLike]) -> list[Path]:
-    """A folder stands for the jet files in it at any depth, and a pattern for those that it matches."""
+    """A folder stands for the jet files in it at any depth, and a pattern for those that it matches.
+
+    They come in the order of their names as text, as in a shell or a TChain, so part10 comes before part9.
+    """
     names = [names] if isinstance(names, str | os.PathLike) else names
     return [path for name in names for path in _files(Path(name).expanduser())]
 
@@ -23,7 +26,7 @@ def expand(names: PathLike | Iterable[PathLike]) -> list[Path]:
 def _files(path: Path) -> list[Path]:
     if path.is_dir():
         inside = glob.glob("**", root_dir=path, recursive=True)  # noqa: PTH207 (leaves out hidden files)
-        files = [path / x for x in sorted(inside, key=_natural) if not (path / x).is_dir()]
+        files = [path / x for x in sorted(inside) if not (path / x).is_dir()]
         others = [x.name for x in files if not JET_FILE.fullmatch(x.name)]
         if len(others) == len(files):
             raise JaxtagError(f"the folder {path} has no .root, .h5, .npz, .parquet or .hepmc file")
@@ -34,11 +37,4 @@ def _files(path: Path) -> list[Path]:
         return [path]
     if not (matches := glob.glob(str(path), recursive=True)):  # noqa: PTH207 (may be absolute)
         raise JaxtagError(f"no file matches {path}")
-    return list(
-        dict.fromkeys(x for name in sorted(matches, key=_natural) for x in _files(Path(name)))
-    )
-
-
-def _natural(name: str) -> list[str | int]:
-    """So that part9 comes before part10."""
-    return [int(x) if place % 2 else x for place, x in enumerate(re.split(r"([0-9]+)", name))]
+    return list(dict.fromkeys(x for name in sorted(matches) for x in _files(Path(name))))

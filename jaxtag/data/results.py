@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -30,7 +30,6 @@ class Computation(Protocol):
 
 class FileResults(NamedTuple):
     jets: Columns
-    """Empty if the file's events have no jet."""
     events: Columns | None
     """As `JetFile.events`; None if the file's entries are jets."""
     classes: tuple[str, ...]
@@ -79,8 +78,9 @@ def join_results(
 
     With ``per_event``, files of events get a row for each, with lists of their jets' values.
     """
-    tables = [x.jets for x in results if x.jets]
-    if not tables:
+    jets = [len(x.jets.get("entry", ())) for x in results]
+    tables = [x.jets for x, count in zip(results, jets, strict=True) if count or not any(jets)]
+    if not (any(jets) or (per_event and all(tables))):
         raise JaxtagError(f"no event of {', '.join(names[:3])}{', …' * (len(names) > 3)} has a jet")
     numberings = {x.classes for x in results if "label" in x.jets}
     if len(numberings) > 1:
@@ -89,17 +89,18 @@ def join_results(
             table.pop("label", None)
     elif any(numberings):
         print("The labels are", ", ".join(f"{i} for {x}" for i, x in enumerate(numberings.pop())))
-    jets = [len(x.jets.get("entry", ())) for x in results]
+    events = [
+        x.events
+        or {"jets": np.ones(count, int)}
+        | {name: x.jets[name] for name in IDENTIFIERS if name in x.jets}
+        for x, count in zip(results, jets, strict=True)
+    ]
     columns = shared_columns(tables)
     if partial := sorted({name for table in tables for name in table}):
         print(f"Left out {', '.join(partial)}, which only some of the files have")
 
     rows = jets
     if per_event and any(x.events for x in results):
-        events: list[dict[str, Any]] = [
-            x.events or {"jets": np.ones(count, int)}
-            for x, count in zip(results, jets, strict=True)
-        ]
         rows = [len(x["jets"]) for x in events]
         identifiers = shared_columns([x for x in events if len(x["jets"])])
         sizes, entries = identifiers.pop("jets"), np.concatenate([np.arange(x) for x in rows])

@@ -140,6 +140,10 @@ def with_working_points(
     any_jets: bool,
 ) -> "Tagger":
     require_two_classes(tagger, "a working point")
+    if len(pt_edges) and not tagger.inputs.reads_constituents:
+        raise JaxtagError(
+            "bins of pT are in the sum of a jet's constituents, and this tagger reads only columns"
+        )
     # A quantile map follows its own jets too closely for thresholds to be set on them.
     fresh = _checked(tagger, data, any_jets, trained_only=not tagger.decorrelation)[1]
     weights = data.reweighted(1.0 * fresh).weights

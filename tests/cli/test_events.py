@@ -78,6 +78,14 @@ def test_rows_of_jets_say_where_they_came_from_in_every_format(data, refused):
     )
 
 
+def test_a_file_without_any_jet_still_gets_its_friend(data_folder):
+    assert (
+        main(["score", str(data_folder / "v1" / "pfn.tagger"), "2.root", "-o", "friend.root"]) == 0
+    )
+    with uproot.open("friend.root") as file:
+        assert file["Events/score"].array().tolist() == [[]] * (COUNT == 0).sum()
+
+
 def test_a_tree_of_jets_gets_a_friend_of_jets(data, tmp_path):
     files.write_jetclass(tmp_path / "jets.root", data)
     features("jets.root", "-o", "friend.root")

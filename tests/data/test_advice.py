@@ -99,7 +99,7 @@ def test_a_delphes_file_without_jets_is_complete(data_folder, monkeypatch):
 
 
 def test_folders_and_patterns_stand_for_their_files(data, tmp_path, capsys):
-    names = ["a/part9.npz", "a/part10.npz", "b[1].npz"]
+    names = ["a/part10.npz", "a/part9.npz", "b[1].npz"]
     (tmp_path / "a").mkdir()
     for name in (*names, ".hidden.npz", "log.txt"):
         files.write_npz(tmp_path / name, data)

@@ -153,8 +153,10 @@ def test_links_of_a_users_own(data, path):
             entries = np.concatenate([chunk.entries for chunk in file])
         np.testing.assert_array_equal(np.bincount(entries), ak.num(events)[:-1])
         assert_momenta(read_jets(path, columns=columns | links), data.jets)
-    ak.to_parquet(ak.Array({"jet": events}), path)
-    assert_momenta(read_jets(path, columns={x: f"jet.{x}" for x in columns}), data.jets)
+    weight = ak.unflatten(np.arange(49.0), ak.num(events))
+    ak.to_parquet(ak.Array({"part": events, "weight": weight}), path)
+    assert_momenta(table := read_jets(path, columns={x: f"part.{x}" for x in columns}), data.jets)
+    np.testing.assert_array_equal(table.columns["weight"], np.arange(49))
 
 
 def test_edm4hep_follows_its_relations(data, path):

@@ -3,6 +3,7 @@
 import awkward as ak
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 
 import jaxtag
@@ -225,3 +226,24 @@ def test_charges_can_be_of_any_type_of_number(pf, read, dtype):
     charged = jets.pid == 211
     ids = read(files.cartesian(jets) | {"charge": charged.astype(dtype)}).constituents["pid"]
     np.testing.assert_array_equal(charge_sign(ids), charged[jets.pt > 0])
+
+
+def test_notes_about_a_file_are_neither_identifiers_nor_a_known_set(clean, read, tmp_path):
+    plain = {name: x for name, x in clean.items() if name != "label"}
+    notes = {"run": np.full(60, "2018A"), "lumi_block": [5], "X": np.ones((60, 9, 4))}
+    table = read({f"part_{name}": x for name, x in plain.items()} | notes)
+    np.testing.assert_equal((table.constituents, table.columns), (read(plain).constituents, {}))
+    with h5py.File(tmp_path / "jets.h5", "w") as file:
+        file.update(clean, note=np.array([b"caf\xe9"]))
+    assert_same(read_jets(tmp_path / "jets.h5"), read(clean))
+
+
+def test_a_tables_columns_are_all_read_but_for_its_row_numbers(rng, read, tmp_path):
+    frame = pd.DataFrame(rng.random((50, 3)), columns=["mass", "tau_1", "tau_2"]).query(
+        "mass > 0.3"
+    )
+    frame.to_parquet(tmp_path / "table.parquet")
+    frame.to_hdf(tmp_path / "table.h5", key="df", format="table")
+    for path in tmp_path.iterdir():
+        np.testing.assert_equal(read_jets(path, tables=True).columns, frame.to_dict("list"))
+    assert list(read({"names": list(frame)} | dict(frame), tables=True).columns) == list(frame)

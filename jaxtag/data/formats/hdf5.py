@@ -61,7 +61,13 @@ def _texts(arrays: dict[str, h5py.Dataset]) -> Iterator[tuple[str, list[str]]]:
         if h5py.check_string_dtype(array.dtype) and array.size <= LONGEST_TEXT:
             found[name] = array[:]
         for key, values in found.items():
-            yield key, [x.decode() if isinstance(x, bytes) else str(x) for x in np.ravel(values)]
+            yield (
+                key,
+                [
+                    x.decode(errors="replace") if isinstance(x, bytes) else str(x)
+                    for x in np.ravel(values)
+                ],
+            )
 
 
 def _require_sources(item: Any, depth: int = 0) -> None:

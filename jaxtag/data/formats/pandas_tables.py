@@ -15,8 +15,9 @@ import numpy as np
 
 from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.formats.source import Batch, Shape, Source, row_ranges
+from jaxtag.data.layout import has_coordinates
 
-NUMBERED = "values"
+NUMBERED, FEWEST_SLOTS = "values", 10
 COORDINATES = {"E": "energy", "PX": "px", "PY": "py", "PZ": "pz"}
 # The published table, for a copy that has lost its attributes.
 PUBLISHED = {
@@ -49,6 +50,11 @@ def pandas_source(group: h5py.Group) -> Source:
             slots[COORDINATES.get(match[1], match[1] or NUMBERED)][int(match[2])] = place
         else:
             columns[name] = [place]
+    if max(map(len, slots.values()), default=0) < FEWEST_SLOTS and not has_coordinates(slots):
+        slots, columns = (
+            {},
+            {name: [place] for name, place in places.items()},
+        )  # such as tau_1 and tau_2
     shapes: dict[str, Shape] = dict.fromkeys(columns, (jets,))
     shapes = {name: (jets, len(x)) for name, x in slots.items()} | shapes
     columns |= {name: [x[slot] for slot in sorted(x)] for name, x in slots.items()}

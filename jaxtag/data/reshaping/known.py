@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.formats.source import Source, choose_one, values_of
+from jaxtag.data.layout import has_coordinates
 from jaxtag.data.options import PER_JET, ReadOptions
 from jaxtag.data.reshaping.links import jets_of_events
 from jaxtag.jets.column_names import find_column
@@ -267,6 +268,6 @@ RECOGNISERS: list[Callable[[Source, ReadOptions], Known | None]] = [
 
 def recognise(source: Source, options: ReadOptions) -> Known | None:
     """A file with columns of our own names, such as one that was converted, is none of these."""
-    if {"pt", "eta", "phi"} <= set(source.per_constituent):
+    if has_coordinates(source.per_constituent):
         return None
     return next(filter(None, (x(source, options) for x in RECOGNISERS)), None)

@@ -12,6 +12,7 @@ from jaxtag._utils.errors import JaxtagError
 from jaxtag.data.formats.source import EVENTS, Batch, Events, Ragged, Shape, Source
 from jaxtag.data.layout import require_column
 from jaxtag.data.options import AXIS, LINKS, PER_CONSTITUENT, PER_JET, RELATIVE
+from jaxtag.jets.column_names import USUAL
 
 Indices = Int[np.ndarray, " _"]
 
@@ -35,11 +36,10 @@ def jets_of_events(source: Source, columns: dict[str, str]) -> tuple[Source, dic
     tables = _Nested(source, own) if is_nested else _Linked(source, columns, own)
     of_events = source.per_jet
     # A label or a weight in another table has one value for each jet, or for each event.
-    loose = [
-        x
-        for ours, x in columns.items()
-        if ours in (*PER_JET, *AXIS) and x in source.per_constituent and x not in tables.of_jets
-    ]
+    named = [x for ours, x in columns.items() if ours in (*PER_JET, *AXIS)]
+    named += [x for x in source.per_constituent if x in (*USUAL["label"], *USUAL["weight"])]
+    in_tables = (*tables.of_constituents, *tables.of_jets)
+    loose = [x for x in named if x in source.per_constituent and x not in in_tables]
     shapes: dict[str, Shape] = dict.fromkeys(tables.of_constituents, (None, None))
     shapes |= dict.fromkeys([*tables.of_jets, *loose, *of_events], (None,))
 
@@ -91,8 +91,7 @@ class _Nested:
             x for x, shape in source.shapes.items() if shape[1:] == (None, None)
         ]
         self.needs = [name for name in coordinates if name in self.of_constituents][:1]
-        table = re.split(r"[_.]", self.needs[0])[0]
-        self.of_jets = [name for name in source.per_constituent if name.startswith(table)]
+        self.of_jets = source.per_constituent  # any of another length is found out when it is read
 
     def constituents(self, batch: Batch, names: list[str], _: int) -> tuple[Indices, Batch]:
         jets = batch[self.needs[0]].sizes
