@@ -1,5 +1,6 @@
 """The costly passes over a file's constituents, each fused into one loop that leaves other threads running."""
 
+import ctypes
 import math
 from functools import cache
 from typing import Any
@@ -88,15 +89,17 @@ def _gather(values: Any, steps: Any, jets: int, sizes: Any, slots: Any, out: Any
 @cache
 def _compiled(function: Any, dtypes: tuple[str | None, ...]) -> Any:
     kinds = [types.CPointer(numba.from_dtype(np.dtype(x))) if x else types.int64 for x in dtypes]
-    return c_function(types.int64(*kinds))(function)
+    built = c_function(types.int64(*kinds))(function)
+    # Plain addresses are far quicker to pass than ctypes's typed pointers.
+    plain = ctypes.CFUNCTYPE(ctypes.c_int64, *(ctypes.c_void_p if x else ctypes.c_int64 for x in dtypes))
+    return built, plain(built.address)
 
 
 def _call(function: Any, *arguments: Any) -> int:
     """Arrays are passed as pointers to their first elements."""
     dtypes = tuple(x.dtype.str if isinstance(x, np.ndarray) else None for x in arguments)
-    built = _compiled(function, dtypes).ctypes
-    pairs = zip(arguments, built.argtypes, strict=True)
-    return built(*(x.ctypes.data_as(kind) if isinstance(x, np.ndarray) else x for x, kind in pairs))
+    _, call = _compiled(function, dtypes)
+    return call(*(x.ctypes.data if isinstance(x, np.ndarray) else x for x in arguments))
 
 
 def _floats(columns: tuple[np.ndarray, ...]) -> list[np.ndarray]:

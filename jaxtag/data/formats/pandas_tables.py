@@ -64,7 +64,7 @@ def pandas_source(group: h5py.Group) -> Source:
             raise JaxtagError("some constituents lack one of their columns")
         wanted = {block for name in names for block, _ in columns[name]}
         gatherers = {name: _gatherer(columns[name]) for name in names}
-        for rows in row_ranges(jets, most, 4 * len(places)):
+        for rows in row_ranges(jets, most, 2 * len(places)):
             values = read_blocks(rows, wanted)
             yield {
                 name: gather(values) if name in slots else gather(values)[:, 0]
