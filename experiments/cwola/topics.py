@@ -63,7 +63,7 @@ def topics_section(run: Run) -> Section:
         [
             f"Quark fractions from each weak tagger's scores of {len(mixed.jets):,} validation jets, and the AUC that "
             "follows from them, all without truth labels. Errors are statistical. The method takes the highest scores "
-            "to be pure quarks and the lowest pure gluons, so where they are not, the fractions lie too far apart."
+            "to be pure quarks and the lowest pure gluons, so where they are not, the fractions lie too close together."
         ],
         [["Tagger", *headings, "Estimated AUC"], *rows],
         {

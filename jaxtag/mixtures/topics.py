@@ -17,7 +17,7 @@ class Topics(NamedTuple):
     """The two most separable components of two mixtures, such as quark and gluon jets.
 
     They are the true ones if each has a range of scores to itself, and looks the same in both mixtures.
-    Where the purest scores still hold some of the other component, the two fractions come out too far apart.
+    Where the purest scores still hold some of the other component, the two fractions come out too close together.
 
     Attributes:
         first: The signal fraction of the signal-enriched mixture.

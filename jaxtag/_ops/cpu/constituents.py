@@ -91,7 +91,9 @@ def _compiled(function: Any, dtypes: tuple[str | None, ...]) -> Any:
     kinds = [types.CPointer(numba.from_dtype(np.dtype(x))) if x else types.int64 for x in dtypes]
     built = c_function(types.int64(*kinds))(function)
     # Plain addresses are far quicker to pass than ctypes's typed pointers.
-    plain = ctypes.CFUNCTYPE(ctypes.c_int64, *(ctypes.c_void_p if x else ctypes.c_int64 for x in dtypes))
+    plain = ctypes.CFUNCTYPE(
+        ctypes.c_int64, *(ctypes.c_void_p if x else ctypes.c_int64 for x in dtypes)
+    )
     return built, plain(built.address)
 
 
