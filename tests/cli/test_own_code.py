@@ -58,7 +58,7 @@ def test_an_own_network_with_three_classes_and_d0(flavoured, refused):
     assert "--model MODULE:Graph" in refused(main, "score", "my.tagger", "b.npz", "-o", "x.npz")
     jaxtag(f"score my.tagger b.npz {model} -o scores.npz")
     scores = np.load("scores.npz")
-    assert list(scores) == ["score_g", "score_q", "score_b"]
+    assert list(scores) == ["score_g", "score_q", "score_b", "entry", "jet_index", "file"]
     np.testing.assert_allclose(
         scores["score_b"], tagger.score(flavoured.of_class(2))[:, 2], atol=1e-5
     )

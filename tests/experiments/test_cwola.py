@@ -42,7 +42,8 @@ def test_the_run_is_complete_and_consistent(run):
         "zjet",
         "dijet",
     ]
-    assert (run / "report.html").read_text().count("data:image/png;base64") == 8
+    has_topics = bool(metrics["studies"]["topics"])  # so few jets may show none
+    assert (run / "report.html").read_text().count("data:image/png;base64") == 8 + has_topics
 
 
 @pytest.mark.slow

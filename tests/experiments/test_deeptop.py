@@ -90,7 +90,7 @@ def test_the_run_folder_is_complete_and_consistent(run):
             atol=1e-4,
         )
         assert name in run["output"]
-    figures = ("roc", "scores", "average_images", "learning_curves")
+    figures = ("roc", "significance_improvement", "scores", "average_images", "learning_curves")
     assert all(
         (folder / f"{name}.{kind}").stat().st_size > 5000
         for name in figures
