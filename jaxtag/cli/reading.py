@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from jaxtag.data.options import CLUSTER_MIN_PT
+
 if TYPE_CHECKING:
     from jaxtag.data import Reader, ReadOptions
 
@@ -51,7 +53,7 @@ def add_format_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--cluster-min-pt",
         type=float,
-        default=20.0,
+        default=CLUSTER_MIN_PT,
         metavar="GEV",
         help="the lowest pT of those jets (default: %(default)g)",
     )

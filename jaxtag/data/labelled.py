@@ -141,6 +141,10 @@ class Labelled:
             self, weights=factors * (1 if self.weights is None else np.asarray(self.weights))
         )
 
+    def background_weights(self) -> Float[np.ndarray, " jets"]:
+        """Return each jet's weight if its label is 0, and otherwise 0."""
+        return self.reweighted(1.0 * (np.asarray(self.labels) == 0)).weights
+
     def without_negative_weights(self, treatment: NegativeWeights) -> "Labelled":
         """Return the jets with negative weights set to 0 or made positive, as ``treatment`` says: drop or absolute."""
         if self.weights is None or treatment == "refuse":

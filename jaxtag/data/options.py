@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from jaxtag._utils.errors import JaxtagError
 
+CLUSTER_MIN_PT = 20.0  # GeV
 PER_CONSTITUENT = (
     "pt",
     "eta",
@@ -86,7 +87,7 @@ class ReadOptions:
     jet_inputs: Sequence[str] = ()
     all_columns: bool = False
     cluster: float | None = None
-    cluster_min_pt: float = 20.0
+    cluster_min_pt: float = CLUSTER_MIN_PT
     tables: bool = False
 
     def __post_init__(self) -> None:

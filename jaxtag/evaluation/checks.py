@@ -14,7 +14,7 @@ from jaxtag.evaluation.kinematic_dependence import Labels, Values
 from jaxtag.evaluation.labels import axis_label, plain
 from jaxtag.evaluation.performance import training_section
 from jaxtag.evaluation.section import Section
-from jaxtag.evaluation.style import BLUE, PALETTE, VERMILION, wrapped_panels
+from jaxtag.evaluation.style import PALETTE, wrapped_panels
 from jaxtag.inputs import FeatureInputs
 from jaxtag.jets.kinematics import host_axes, host_distances
 from jaxtag.metrics import effective_count
@@ -45,7 +45,9 @@ def overtraining_section(
     numbers: dict[str, Any] = {name: {} for name in recorded}
     for ax, (name, record) in zip(axes, recorded.items(), strict=True):
         edges = even_edges(scores[name], SCORE_BINS)
-        for label, (side, colour) in enumerate((("background", VERMILION), ("signal", BLUE))):
+        for label, (side, colour) in enumerate(
+            zip(("background", "signal"), PALETTE, strict=False)
+        ):
             jets, percentiles = (record[TRAINING_SCORES[label]][x] for x in ("jets", "percentiles"))
             own, counted = scores[name][labels == label], weights[labels == label]
             # The Kolmogorov–Smirnov test, at the training jets' percentiles. Ties there would mimic a gap.
@@ -87,8 +89,8 @@ def inputs_section(taggers: Mapping[str, Tagger], data: Labelled) -> Section:
                 "pt": pt,
                 "eta": eta,
                 "Constituents": np.count_nonzero(jets.pt, axis=1),
-                "log₁₀ of a constituent's share of pT": np.log10(jets.pt / pt[:, None]),
-                "A constituent's ΔR to the axis": host_distances(jets, eta, phi),
+                "Constituent log₁₀(pT share)": np.log10(jets.pt / pt[:, None]),
+                "Constituent ΔR to the axis": host_distances(jets, eta, phi),
             }
     for tagger in taggers.values():
         if isinstance(inputs := tagger.inputs, FeatureInputs):

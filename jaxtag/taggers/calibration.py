@@ -1,4 +1,4 @@
-"""What can follow a trained model: a quantile map that decorrelates its score, and working points."""
+"""What can follow a trained model: a quantile map that decorrelates its score, working points, and its percentiles."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from jaxtag.data.labelled import Labelled, in_blocks
 from jaxtag.inputs import ColumnInputs
 from jaxtag.jets.container import Jets, is_traced
 from jaxtag.jets.kinematics import host_pt
+from jaxtag.metrics import effective_count
 from jaxtag.metrics.working_points import Target, TooFewJetsError, WorkingPoint
 from jaxtag.substructure.table import features, is_feature
 from jaxtag.taggers.domain import DomainCheck
@@ -22,7 +23,7 @@ from jaxtag.training import QuantileMap
 if TYPE_CHECKING:
     from jaxtag.taggers.tagger import Tagger
 
-JETS_FOR_A_MAP = 200_000
+JETS_FOR_A_MAP, JETS_FOR_PERCENTILES = 200_000, 4096
 TRAINING_SCORES = ("training_scores_background", "training_scores_signal")  # in the provenance
 
 
@@ -100,7 +101,7 @@ def with_map(tagger: "Tagger", name: str, *samples: Labelled, seed: int = 0) -> 
     tagger = replace(tagger, decorrelation=None, working_points=(), provenance=provenance)
     parts = []
     for data in samples:
-        data = data.reweighted(1.0 * (np.asarray(data.labels) == 0))
+        data = replace(data, weights=data.background_weights())
         data = data.some(2 * JETS_FOR_A_MAP) if len(data.jets) > 2 * JETS_FOR_A_MAP else data
         for rows, jets in in_blocks(data.jets):
             kept = (data.weights[rows] != 0) & np.asarray(tagger.inputs.filled(jets))
@@ -162,6 +163,28 @@ def with_working_points(
     for problem in problems:
         print(f"{problem}. That working point is left out.")
     return replace(tagger, working_points=tuple(points))
+
+
+def with_training_scores(tagger: "Tagger", train: Labelled) -> "Tagger":
+    """With each class's percentiles of the score on record, against which a test can show overtraining."""
+    if len(tagger.classes) != 2:
+        return tagger
+    some = train.some(JETS_FOR_PERCENTILES).reweighted(
+        np.ones(min(len(train.jets), JETS_FOR_PERCENTILES))
+    )
+    scores, record = tagger.score_and_count(some.jets)[0], {}
+    for label, name in enumerate(TRAINING_SCORES):
+        if (
+            own := (np.asarray(some.labels) == label) & (some.weights > 0) & ~np.isnan(scores)
+        ).any():
+            found = np.percentile(
+                scores[own], range(101), weights=some.weights[own], method="inverted_cdf"
+            )
+            record[name] = {
+                "jets": round(effective_count(some.weights[own])),
+                "percentiles": [float(f"{x:.6g}") for x in found],
+            }
+    return tagger.with_provenance(**record)
 
 
 def _checked(

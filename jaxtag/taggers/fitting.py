@@ -6,50 +6,43 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
-from jax.interpreters.partial_eval import dce_jaxpr
 
 from jaxtag import __version__
-from jaxtag._ops.lowering import lowerings
-from jaxtag._utils.errors import BadJetError, JaxtagError, users_code
+from jaxtag._utils.errors import BadJetError, JaxtagError
 from jaxtag._utils.files import PathLike
 from jaxtag._utils.progress import Report, silent
-from jaxtag._utils.settings import name_of_code, settings_of
 from jaxtag._utils.writing import atomic_path
 from jaxtag.bdt import Booster
 from jaxtag.bdt.forest import Rows, fit_forest, forest_logits, forest_loss
 from jaxtag.data.labelled import Labelled
-from jaxtag.data.spool import Spool
 from jaxtag.devices import is_first_process
-from jaxtag.inputs import Inputs
-from jaxtag.inputs.base import KINDS_OF_COLUMN
-from jaxtag.inputs.slots import usual_width
-from jaxtag.jets import Jets
-from jaxtag.metrics import effective_count, mean_auc
+from jaxtag.metrics import mean_auc
 from jaxtag.models.weights import MEMBERS
-from jaxtag.taggers.calibration import TRAINING_SCORES, Quantities, quantities_to_flatten, with_map
+from jaxtag.taggers.adapting import TRIAL_JETS, adapted, with_slots_for
+from jaxtag.taggers.calibration import (
+    Quantities,
+    quantities_to_flatten,
+    with_map,
+    with_training_scores,
+)
 from jaxtag.taggers.examples import examples_of
-from jaxtag.taggers.file import KINDS, own_observables
 from jaxtag.taggers.samples import Sample, prepare
 from jaxtag.taggers.seen import SeenJets
 from jaxtag.taggers.typical import spread_over
 from jaxtag.training import loop
-from jaxtag.training.checks import check_network, depends_on_padding
 from jaxtag.training.distance_correlation import ranks_among
 from jaxtag.training.history import Callback, Epoch
-from jaxtag.training.learner import Learner
 from jaxtag.training.network import Network
 from jaxtag.training.prediction import probabilities
 from jaxtag.training.quantile_map import require_enough_jets
 from jaxtag.training.recipe import Recipe
-from jaxtag.training.sharding import all_devices
 
 if TYPE_CHECKING:
     from jaxtag.taggers.tagger import Tagger
 
 CONSTANT = 1e-6  # the range of scores that rounding alone gives
-FEWEST_TO_JUDGE, JETS_FOR_SCALES, TRIAL_JETS, JETS_FOR_PERCENTILES = 10, 20_000, 64, 4096
+FEWEST_TO_JUDGE = 10
 
 
 class ConstantScoresError(JaxtagError):
@@ -119,19 +112,17 @@ class Training:
                 f"{', '.join(names)}: number all your jets alike, with Labelled.numbered_as(tagger.classes)"
             )
         validation = validation and validation.numbered_as(names)
-        tagger = _with_scales(_with_columns(_for_classes(tagger, names), train), train)
+        tagger = adapted(tagger, train)
         tagger, remarks = (
-            (tagger, []) if is_bdt else self._tried(tagger, train, validation or train)
+            (tagger, [])
+            if is_bdt
+            else with_slots_for(tagger, self.recipe, train, validation or train)
         )
         if self.decorrelate:  # refused now, if the jets lack it or are too few for its map
             quantities_to_flatten(tagger, self.decorrelate).of(
                 spread_over(train.jets, TRIAL_JETS, tagger.inputs)
             )
-            backgrounds = [
-                x.reweighted(1.0 * (x.class_numbers() == 0)).weights
-                for x in (train, validation)
-                if x
-            ]
+            backgrounds = [x.background_weights() for x in (train, validation) if x]
             require_enough_jets(np.abs(np.concatenate(backgrounds)))
         if tagger.working_points or (tagger.decorrelation and not self.decorrelate):
             remarks.append(
@@ -161,31 +152,6 @@ class Training:
             working_points=(),
         ).with_provenance(jaxtag=__version__, train_jets=len(train.jets), remarks=remarks)
         return base, sample, held_out
-
-    def _tried(self, tagger: "Tagger", *samples: Any) -> tuple["Tagger", list[str]]:
-        """Try a network on a few jets. One whose scores depend on the padding gets a fixed number of slots."""
-        # Of the built-in networks, only one reads the padding.
-        may_read_padding = type(tagger.model) not in KINDS or type(tagger.inputs) not in KINDS
-        may_read_padding |= getattr(tagger.model, "output", None) == "sequence"
-        remarks = []
-        if may_read_padding and not tagger.inputs.length:
-            jets, network = (
-                spread_over(samples[0].jets, TRIAL_JETS, tagger.inputs),
-                Network(tagger.model, tagger.inputs),
-            )
-            encoded = tagger.inputs.encode(jets)
-            check_network(
-                Learner(network, self.recipe, 1, all_devices()), encoded, len(tagger.classes)
-            )
-            if depends_on_padding(network, encoded):
-                length = usual_width(max(_most_constituents(x.jets) for x in samples))
-                tagger = replace(tagger, inputs=tagger.inputs.changed(length=length))
-                remarks.append(
-                    f"{name_of_code(tagger.model)}'s logits change with the amount of padding, so it always gets "
-                    f"{length} slots, and will not see constituents past those. If it masks the padding, "
-                    "it takes jets of any size, and trains faster."
-                )
-        return tagger, remarks
 
     def grow_trees(self, base: "Tagger", rows: Rows, judge: Rows | None) -> list["Tagger"]:
         start, taggers = base.weights, []
@@ -270,86 +236,7 @@ class Training:
         if not (self.decorrelate and self.recipe.decorrelation):
             return None
         values = Quantities.for_tagger(tagger, [self.decorrelate]).of_all(data.jets)[:, 0]
-        return ranks_among(values, data.reweighted(1.0 * (data.class_numbers() == 0)).weights)
-
-
-def _for_classes(tagger: "Tagger", classes: tuple[str, ...]) -> "Tagger":
-    model = tagger.model
-    if not isinstance(model, Booster):
-        model = model.clone(classes=len(classes)) if "classes" in settings_of(model) else model
-    elif tagger.weights is not None and len(classes) != len(tagger.classes):
-        raise JaxtagError(
-            f"trees for {len(tagger.classes)} classes cannot go on with {len(classes)}: train a new BDT"
-        )
-    return replace(tagger, model=model, classes=classes)
-
-
-def _with_columns(tagger: "Tagger", train: Labelled) -> "Tagger":
-    """With the names of any further columns that a user's inputs or observables turn out to read."""
-    inputs = tagger.inputs
-    observables = own_observables(inputs)
-    if tagger.weights is not None or (type(inputs) in KINDS and not observables):
-        return tagger
-    jets, has_own_encoding = (
-        spread_over(train.jets, TRIAL_JETS),
-        type(inputs).encode is not Inputs.encode,
-    )
-
-    def build(jets: Jets) -> Any:
-        return inputs.expand(inputs.encode(jets) if has_own_encoding else jets)
-
-    try:
-        with lowerings(False), users_code(f"{name_of_code(inputs)}, which must be written in JAX,"):
-            jaxpr = jax.make_jaxpr(build)(jets).jaxpr
-    except JaxtagError as error:
-        if isinstance(error.__cause__, KeyError):
-            error.args = (
-                f"{error}. If that is a column of the file, name it with --particle-inputs or --jet-inputs",
-            )
-        raise
-    is_read = jax.tree.unflatten(
-        jax.tree.structure(jets), dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars))[1]
-    )
-    for kind in KINDS_OF_COLUMN:
-        found = [
-            x
-            for x, read in getattr(is_read, kind).items()
-            if read and x not in getattr(inputs, kind)
-        ]
-        if found and observables and kind == "jet_inputs":
-            raise JaxtagError(
-                f"an observable reads {found[0]}: name it among the jet_inputs, which also makes it a feature"
-            )
-        inputs = inputs.changed(**{kind: (*getattr(inputs, kind), *found)}) if found else inputs
-    return replace(
-        tagger,
-        inputs=inputs.changed(needs_types=True) if is_read.pid and not observables else inputs,
-    )
-
-
-def _with_scales(tagger: "Tagger", train: Labelled) -> "Tagger":
-    """A trained tagger keeps its own, which its weights rely on."""
-    inputs = tagger.inputs
-    if tagger.weights is not None or not (inputs.particle_inputs or inputs.jet_inputs):
-        return tagger
-    if not isinstance(train.jets, Spool):
-        inputs.require_columns(train.jets)
-    try:
-        return replace(
-            tagger, inputs=inputs.with_scales_of(spread_over(train.jets, JETS_FOR_SCALES, inputs))
-        )
-    except JaxtagError:  # find the first bad jet, by its own number
-        for _ in tagger.encoded_blocks(train.jets):
-            pass
-        raise
-
-
-def _most_constituents(jets: Any) -> int:
-    return (
-        jets.most_constituents
-        if isinstance(jets, Spool)
-        else int(np.count_nonzero(jets.pt, axis=1).max())
-    )
+        return ranks_among(values, data.background_weights())
 
 
 def _starting_provenance(tagger: "Tagger") -> dict[str, Any]:
@@ -381,28 +268,6 @@ def rows_of(tagger: "Tagger", data: Labelled) -> Rows:
             int(jet), f"its feature {name} is {table[jet, column]}: give a number there, such as 0"
         )
     return Rows(table.astype(np.float32), data.class_numbers(), data.loss_weights(), data.events)
-
-
-def with_training_scores(tagger: "Tagger", train: Labelled) -> "Tagger":
-    """With each class's percentiles of the score on record, against which a test can show overtraining."""
-    if len(tagger.classes) != 2:
-        return tagger
-    some = train.some(JETS_FOR_PERCENTILES).reweighted(
-        np.ones(min(len(train.jets), JETS_FOR_PERCENTILES))
-    )
-    scores, record = tagger.score_and_count(some.jets)[0], {}
-    for label, name in enumerate(TRAINING_SCORES):
-        if (
-            own := (np.asarray(some.labels) == label) & (some.weights > 0) & ~np.isnan(scores)
-        ).any():
-            found = np.percentile(
-                scores[own], range(101), weights=some.weights[own], method="inverted_cdf"
-            )
-            record[name] = {
-                "jets": round(effective_count(some.weights[own])),
-                "percentiles": [float(f"{x:.6g}") for x in found],
-            }
-    return tagger.with_provenance(**record)
 
 
 def _validated(tagger: "Tagger", validation: Labelled) -> "Tagger":
