@@ -47,6 +47,30 @@ def make_parser(name: str, description: str | None, *, jets_help: str, pt_help: 
     return parser
 
 
+def add_paper_arguments(parser: Parser, example: str) -> None:
+    """For trying a paper's slow recipe: on fewer jets, and on some of the taggers."""
+    parser.add_argument(
+        "--sizes", choices=PRESETS, help="take the numbers of jets from another preset"
+    )
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="TAGGER",
+        help=f"train just these, such as {example}; others can be added to the run later",
+    )
+
+
+def chosen_taggers(names: Sequence[str], only: Sequence[str], folder: Path) -> list[str]:
+    """Of a run's taggers, those that ``--only`` names and those that the folder has already."""
+    if unknown := [name for name in only if name not in names]:
+        raise jaxtag.JaxtagError(
+            f"this run has no tagger {unknown[0]}: for --only, choose from {', '.join(names)}"
+        )
+    return [x for x in names if not only or x in only or (folder / f"{x}.tagger").exists()]
+
+
 def model_name(text: str) -> str:
     """What a run calls a model: its own name, or the NAME of a user's MODULE:NAME."""
     return text.rpartition(":")[2]
@@ -93,6 +117,11 @@ def size_factor(options: argparse.Namespace, preset_jets: int) -> float:
     if options.jets < FEWEST_JETS:
         raise jaxtag.JaxtagError(f"--jets must be at least {FEWEST_JETS}, not {options.jets}")
     return float(options.jets / preset_jets)
+
+
+def default_folder(experiment: str, pt: str, options: argparse.Namespace) -> Path:
+    sizes = [options.sizes] if options.sizes not in (None, options.preset) else []
+    return Path("runs", "-".join([experiment, pt, options.preset, *sizes, f"seed{options.seed}"]))
 
 
 def open_run(path: Path | str, title: str, settings: dict[str, Any]) -> jaxtag.evaluation.RunFolder:

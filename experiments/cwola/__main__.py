@@ -14,7 +14,14 @@ from typing import Any
 
 import jaxtag
 from experiments.cwola.presets import MODELS, Preset, choose_preset
-from experiments.options import add_seeds_section, make_parser, open_run
+from experiments.options import (
+    add_paper_arguments,
+    add_seeds_section,
+    chosen_taggers,
+    default_folder,
+    make_parser,
+    open_run,
+)
 from jaxtag.scripting import add_negative_weights_argument, name_or_own, print_table, run_command
 from jaxtag.simulation import QUARK_GLUON_BINS, PtWindow, QuarkGluonSample
 
@@ -25,9 +32,10 @@ def run_bin(
     """The whole paper in one bin of pT. Returns what ``metrics.json`` holds."""
     from experiments.cwola import results as cwola_results
     from experiments.cwola import samples as cwola_samples
-    from experiments.cwola.run import CHANNELS, Run
+    from experiments.cwola.run import CHANNELS, Run, tagger_names
     from experiments.cwola.topics import topics_section
 
+    names = chosen_taggers(tagger_names(preset), options.only, path)
     if "bdt" in preset.taggers:
         preset.taggers["bdt"].model.require_library()  # before the simulation
     title = f"Quarks and gluons at {samples['zjet'].pt} GeV"
@@ -35,15 +43,16 @@ def run_bin(
         "samples": [sample.describe() for sample in samples.values()]
     }
     folder = open_run(path, title, settings)
-    run = Run(samples, preset, folder, options)
+    run = Run(samples, preset, folder, options, names)
 
-    results = folder.section("performance", partial(cwola_results.performance_section, run))
+    results = folder.section("performance", partial(cwola_results.performance_section, run), names)
     spread = add_seeds_section(
         folder,
         options.seeds,
         lambda: jaxtag.evaluation.seeds_section(
             run.repeats, {x: run.data(x, "test") for x in CHANNELS}
         ),
+        names,
     )
     sections = {
         "fractions": cwola_samples.fractions_section,
@@ -54,16 +63,17 @@ def run_bin(
         "topics": topics_section,
     }
     studies = {
-        name: folder.section(name, partial(build, run))["numbers"]
+        name: folder.section(name, partial(build, run), names)["numbers"]
         for name, build in sections.items()
     }
     folder.section(
         "training",
         lambda: jaxtag.evaluation.training_section(
-            run.taggers, curves=[f"{x}_weak" for x in preset.recipes]
+            run.taggers, curves=options.only or [f"{x}_weak" for x in preset.recipes]
         ),
+        names,
     )
-    folder.section("setup", run.setup_section)
+    folder.section("setup", run.setup_section, names)
 
     metrics = {"taggers": results["numbers"], "studies": studies, **spread}
     print_table([row[:5] for row in results["table"]])
@@ -87,7 +97,7 @@ def run_experiment(options: argparse.Namespace) -> None:
         for window in windows
     }
     preset, name = choose_preset(options, windows[0]), "all" if every_bin else str(windows[0])
-    path = options.out or Path(f"runs/cwola-{name}-{preset.name}-seed{options.seed}")
+    path = (options.out or default_folder("cwola", name, options)).expanduser()
     if not every_bin:
         run_bin(bins[name], preset, path, options)
         return
@@ -127,7 +137,7 @@ def _sample_and_file(text: str) -> tuple[str, Path]:
     return sample, Path(path)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = make_parser(
         "cwola",
         __doc__,
@@ -152,8 +162,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         metavar="SAMPLE=FILE",
         help="a Les Houches file as a sample's hard process, such as dijet=events.lhe.gz",
     )
+    add_paper_arguments(parser, "fcn_weak")
     add_negative_weights_argument(parser)
-    return run_command(partial(run_experiment, parser.parse_args(arguments)))
+    return parser.parse_args(arguments)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return run_command(partial(run_experiment, parse(arguments)))
 
 
 if __name__ == "__main__":

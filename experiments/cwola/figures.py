@@ -84,7 +84,7 @@ def aucs(bins: ByBin, trainings: tuple[str, ...]) -> Figure:
         for ax, (model, colour) in zip(axes[row * len(models) :], models.items(), strict=False):
             for index, training in enumerate(trainings):
                 rows = {
-                    name: taggers[f"{model}_{training}"].get(channel, {})
+                    name: taggers.get(f"{model}_{training}", {}).get(channel, {})
                     for name, taggers in bins.items()
                 }
                 offset = 0.08 * (index - (len(trainings) - 1) / 2)

@@ -153,11 +153,11 @@ def presets() -> dict[str, Preset]:
 
 def choose_preset(options: argparse.Namespace, window: PtWindow) -> Preset:
     """The named preset, with the options that replace parts of it, and any models from beyond the paper."""
-    preset = presets()[options.preset]
-    factor = size_factor(options, preset.jets["mixed"]["train"])
+    preset, sizes = presets()[options.preset], presets()[options.sizes or options.preset].jets
+    factor = size_factor(options, sizes["mixed"]["train"])
     jets = {
         pair: {split: max(round(n * factor), FEWEST_JETS) for split, n in splits.items()}
-        for pair, splits in preset.jets.items()
+        for pair, splits in sizes.items()
     }
     typical = jaxtag.taggers.Typical(window.low, QUARK_GLUON_RADIUS, types=True)
     wanted = options.models or [*preset.taggers, *["transformer"] * (preset.name == "standard")]

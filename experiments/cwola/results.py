@@ -8,7 +8,7 @@ import numpy as np
 import jaxtag
 from experiments.cwola import figures
 from experiments.cwola.presets import PAIRS
-from experiments.cwola.run import CHANNELS, TRAININGS, Run, model_and_training
+from experiments.cwola.run import CHANNELS, NO_ESTIMATE, TRAININGS, Run, model_and_training
 from jaxtag.evaluation import Section, summary_numbers
 from jaxtag.evaluation.style import BLACK, GREY, colours, panels
 from jaxtag.metrics import Estimate
@@ -41,33 +41,29 @@ def performance_section(run: Run) -> Section:
         jaxtag.data.write_columns(run.folder.path / f"scores_{channel}.npz", columns)
 
     numbers, rows = {}, []
-    for model in run.preset.taggers:
-        for kind in TRAININGS:
-            name, weak = f"{model}_{kind}", rocs.get(f"{model}_weak")
-            if name in run.failures:
-                numbers[name] = {"working": False, "reason": run.failures[name]}
-                rows.append([name, NOT_LEARNED, "", "", "", "", ""])
-                continue
-            gains = (
-                {x: roc.auc_minus(weak[x]) for x, roc in rocs[name].items()}
-                if weak and kind != "weak"
-                else {}
-            )
-            numbers[name] = {"working": True} | {
-                x: summary_numbers(roc)
-                | {"test_jets": len(tests[x].jets)}
-                | (gains[x].numbers("auc_over_weak") if gains else {})
-                for x, roc in rocs[name].items()
-            }
-            curves = rocs[name].values()
-            rows.append(
-                [
-                    name,
-                    *(str(x.auc()) for x in curves),
-                    *(str(x.rejection(0.5)) for x in curves),
-                    *(str(gains.get(x, "")) for x in CHANNELS),
-                ]
-            )
+    for name in run.names:
+        model, kind = model_and_training(name)
+        if name in run.failures:
+            numbers[name] = {"working": False, "reason": run.failures[name]}
+            rows.append([name, NOT_LEARNED, "", "", "", "", ""])
+            continue
+        weak = rocs.get(f"{model}_weak") if kind != "weak" else None
+        gains = {x: roc.auc_minus(weak[x]) for x, roc in rocs[name].items()} if weak else {}
+        numbers[name] = {"working": True} | {
+            x: summary_numbers(roc)
+            | {"test_jets": len(tests[x].jets)}
+            | (gains[x].numbers("auc_over_weak") if gains else {})
+            for x, roc in rocs[name].items()
+        }
+        curves = rocs[name].values()
+        rows.append(
+            [
+                name,
+                *(str(x.auc()) for x in curves),
+                *(str(x.rejection(0.5)) for x in curves),
+                *(str(gains.get(x, "")) for x in CHANNELS),
+            ]
+        )
     return Section(
         "Performance",
         [
@@ -102,7 +98,7 @@ def responses_section(run: Run) -> Section:
     """Figure 3, of the weak FCN if there is one."""
     names = [name for name in ("fcn_weak", *run.taggers) if name in run.taggers and "weak" in name]
     if not names:
-        return Section("Responses", ["No weak tagger could be trained."])
+        return Section("Responses", ["This run has no weak tagger."])
     name, (figure, (left, right)) = names[0], panels(2)
     mixed = {split: run.data("mixed", split) for split in ("train", "validation")}
     scores = {split: run.taggers[name].score(data.jets) for split, data in mixed.items()}
@@ -196,9 +192,9 @@ def mixture_roc_section(run: Run) -> Section:
             ax.set_title(name)
             ax.legend(frameon=False, loc="lower left")
     if not rows:
-        return Section(
-            "ROC curves from the mixtures", ["The mixtures are too alike for an estimate."]
-        )
+        return Section("ROC curves from the mixtures", [NO_ESTIMATE])
+    for ax in axes:
+        ax.set_visible(bool(ax.lines))
     worst = max(rows, key=lambda row: abs(numbers[row[0]]["bias"]))
     return Section(
         "ROC curves from the mixtures",
@@ -242,6 +238,7 @@ def against_pt_section(bins: Mapping[str, Mapping[str, Any]]) -> Section:
             *(cell(row[name].get(x), "auc") for row in taggers.values()),
         ]
         for name in next(iter(taggers.values()))
+        if all(name in row for row in taggers.values())
         for x in CHANNELS
     ]
     return Section(

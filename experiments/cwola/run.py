@@ -16,6 +16,7 @@ from jaxtag.simulation import QuarkGluonSample
 
 CENTRAL_ETA = 1.0
 CHANNELS = ("zjet", "dijet")
+NO_ESTIMATE = "There is no estimate: it needs a weak tagger, and mixtures that differ enough."
 
 
 class Training(NamedTuple):
@@ -38,23 +39,31 @@ def model_and_training(tagger: str) -> tuple[str, str]:
     return tagger.removesuffix(f"_{kind}"), kind
 
 
+def tagger_names(preset: Preset) -> list[str]:
+    return [f"{model}_{kind}" for model in preset.taggers for kind in TRAININGS]
+
+
 @dataclass
 class Run:
     samples: dict[str, QuarkGluonSample]
     preset: Preset
     folder: jaxtag.evaluation.RunFolder
     options: argparse.Namespace
+    names: list[str]
+    """Of the taggers to train."""
     failures: dict[str, str] = field(default_factory=dict)
     """Why a weak tagger is missing, by its name."""
 
     @cached_property
     def tables(self) -> dict[tuple[str, str], jaxtag.data.JetTable]:
         """Sections II and III: the selected jets, by process and split."""
+        is_weak = all(TRAININGS[model_and_training(name)[1]].weak for name in self.names)
         requests = {
             (process, split): jaxtag.simulation.Request(self.samples[process], jets, split)  # type: ignore[arg-type]
             for pair, splits in self.preset.jets.items()
             for split, jets in splits.items()
             for process in PAIRS[pair]
+            if not is_weak or pair == "mixed" or split == "test"
         }
         tables = dict(
             zip(requests, simulate_with(self.options, list(requests.values())), strict=True)
@@ -70,7 +79,10 @@ class Run:
     def setup_section(self) -> jaxtag.evaluation.Section:
         """With the sizes that were reached: those of the smaller sample of a pair."""
         jets = {
-            pair: {split: min(len(self.tables[x, split]) for x in PAIRS[pair]) for split in splits}
+            pair: {
+                split: min(len(self.tables.get((x, split), ())) for x in PAIRS[pair])
+                for split in splits
+            }
             for pair, splits in self.preset.jets.items()
         }
         return replace(self.preset, jets=jets).section()
@@ -123,18 +135,17 @@ class Run:
         """Sections IV and V: every model with every training and seed, but for those that the mixtures cannot teach."""
         self.tables  # noqa: B018 (so that the simulation's bar comes first)
         trained = {}
-        for model in self.preset.taggers:
-            for kind, training in TRAININGS.items():
-                name = f"{model}_{kind}"
-                log = history_callback(self.options, self.folder.path / f"{name}.tagger")
-                fit = partial(self._fit, model, training, callback=log)
-                try:
-                    trained[name] = self.folder.taggers(
-                        name, training_seeds(self.options), fit, self.preset.taggers[model]
-                    )
-                except jaxtag.mixtures.IndistinguishableError as error:
-                    self.failures[name] = str(error)
-                    print(f"No {name}: {error}", flush=True)
+        for name in self.names:
+            model, kind = model_and_training(name)
+            log = history_callback(self.options, self.folder.path / f"{name}.tagger")
+            fit = partial(self._fit, model, TRAININGS[kind], callback=log)
+            try:
+                trained[name] = self.folder.taggers(
+                    name, training_seeds(self.options), fit, self.preset.taggers[model]
+                )
+            except jaxtag.mixtures.IndistinguishableError as error:
+                self.failures[name] = str(error)
+                print(f"No {name}: {error}", flush=True)
         return trained
 
     def _fit(self, model: str, training: Training, **settings: Any) -> list[jaxtag.Tagger]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from experiments.cwola import figures
-from experiments.cwola.run import CHANNELS, TRAININGS, Run, model_and_training
+from experiments.cwola.run import CHANNELS, NO_ESTIMATE, TRAININGS, Run, model_and_training
 from jaxtag.evaluation import Section
 from jaxtag.evaluation.style import BLUE, VERMILION, panels
 from jaxtag.mixtures import IndistinguishableError, MixtureRoc, Topics
@@ -33,7 +33,7 @@ def topics_section(run: Run) -> Section:
             cells += [str(estimate), str(truth)]
         rows.append([name, *cells, str(auc)])
     if not found:
-        return Section(TITLE, ["The mixtures are too alike for an estimate."])
+        return Section(TITLE, [NO_ESTIMATE])
 
     name = next((x for x in found if x.endswith("balanced")), next(iter(found)))
     (topics, data), test = found[name], run.data("dijet", "test")

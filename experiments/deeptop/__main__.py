@@ -14,8 +14,11 @@ from experiments.deeptop.presets import INCLUDED_MODELS, Preset, choose_preset
 from experiments.deeptop.run import Run, typical_jets
 from experiments.options import (
     add_models_argument,
+    add_paper_arguments,
     add_seeds_section,
     added_tagger,
+    chosen_taggers,
+    default_folder,
     make_parser,
     model_name,
     open_run,
@@ -65,13 +68,43 @@ def performance_section(run: Run) -> jaxtag.evaluation.Section:
     )
 
 
+def train_taggers(
+    run: Run, papers: dict[str, jaxtag.Tagger], own: dict[str, jaxtag.Tagger], names: list[str]
+) -> dict[str, list[jaxtag.Tagger]]:
+    """Each of the named taggers, with every seed."""
+    repeats, seeds = {}, run.options.seeds
+    for name in names:
+        if name in papers:
+            repeats[name] = run.train(name, papers[name], seeds=seeds)
+            run.taggers[name] = repeats[name][0]
+        else:
+            repeats[name] = run.train_modern(own.get(name, name), name, seeds=seeds)
+            run.modern[name] = repeats[name][0]
+    for path in sorted(run.folder.path.glob("*.tagger")):
+        if path.stem not in repeats:
+            print(
+                f"{path.stem} needs your code, so it is only in new figures if --models names it again"
+            )
+    return repeats
+
+
 def run_experiment(options: argparse.Namespace) -> None:
     window, seed = PtWindow.parse(options.pt), options.seed
     samples = [Sample(process, window, seed) for process in ("top", "qcd")]
     preset = choose_preset(options, window)
+    path = (options.out or default_folder("deeptop", str(window), options)).expanduser()
+
     taggers = untrained_taggers(preset)
     require_distinct_names(options.models, [*taggers, *MODERN_MODELS, "label"])
     own = {model_name(x): added_tagger(x, typical_jets(window)) for x in options.models if ":" in x}
+    wanted = {*options.models, *INCLUDED_MODELS.get(preset.name, ())}
+    modern = [x for x in MODERN_MODELS if x in wanted or (path / f"{x}.tagger").exists()]
+    names = chosen_taggers([*taggers, *modern, *own], options.only, path)
+    if options.study and not set(taggers) <= set(names):
+        raise jaxtag.JaxtagError(
+            "the studies need all four of the paper's taggers: leave out --only"
+        )
+
     settings = {
         "seed": seed,
         "preset": preset.describe(),
@@ -79,37 +112,20 @@ def run_experiment(options: argparse.Namespace) -> None:
         "taggers": {name: tagger.describe() for name, tagger in taggers.items()},
     }
     title = f"DeepTop at {window} GeV"
-    folder = open_run(
-        options.out or f"runs/deeptop-{window}-{preset.name}-seed{seed}", title, settings
-    )
+    folder = open_run(path, title, settings)
     run = Run(samples, preset, folder, options)
+    repeats = train_taggers(run, taggers, own, names)
 
-    repeats = {
-        name: run.train(name, tagger, seeds=options.seeds) for name, tagger in taggers.items()
-    }
-    run.taggers = {name: trained[0] for name, trained in repeats.items()}
-    wanted = {*options.models, *INCLUDED_MODELS.get(preset.name, ())}
-    added = [x for x in MODERN_MODELS if x in wanted or (folder.path / f"{x}.tagger").exists()]
-    repeats |= {model: run.train_modern(model, seeds=options.seeds) for model in added}
-    repeats |= {name: run.train_modern(x, name, seeds=options.seeds) for name, x in own.items()}
-    added += own
-    for path in sorted(folder.path.glob("*.tagger")):
-        if path.stem not in repeats:
-            print(
-                f"{path.stem} needs your code, so it is only in new figures if --models names it again"
-            )
-    run.modern = {model: repeats[model][0] for model in added}
-
-    results = folder.section("performance", partial(performance_section, run), added)
+    results = folder.section("performance", partial(performance_section, run), names)
     spread = add_seeds_section(
         folder,
         options.seeds,
         lambda: jaxtag.evaluation.seeds_section(repeats, {"": run.data["test"]}),
-        added,
+        names,
     )
     folder.section("images", partial(images_section, run))
     folder.section(
-        "training", partial(jaxtag.evaluation.training_section, run.taggers | run.modern), added
+        "training", partial(jaxtag.evaluation.training_section, run.taggers | run.modern), names
     )
     folder.section("setup", preset.section)
 
@@ -150,6 +166,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         help="any of %(choices)s; they can be added to a finished run",
     )
     add_models_argument(parser, MODERN_MODELS, "; they too can be added")
+    add_paper_arguments(parser, "deeptop_full")
     return run_command(partial(run_experiment, parser.parse_args(arguments)))
 
 

@@ -89,12 +89,12 @@ def presets(window: PtWindow) -> dict[str, Preset]:
 
 def choose_preset(options: argparse.Namespace, window: PtWindow) -> Preset:
     """The named preset, with the options that replace parts of it."""
-    preset = presets(window)[options.preset]
-    factor = size_factor(options, sum(preset.jets.values()))
+    preset, sizes = (presets(window)[x] for x in (options.preset, options.sizes or options.preset))
+    factor = size_factor(options, sum(sizes.jets.values()))
     return replace(
         preset,
         recipe=chosen_recipe(options, preset.recipe),
-        jets={split: round(jets * factor) for split, jets in preset.jets.items()},
-        scan_jets=round(preset.scan_jets * factor),
-        extra_jets=round(preset.extra_jets * factor),
+        jets={split: round(jets * factor) for split, jets in sizes.jets.items()},
+        scan_jets=round(sizes.scan_jets * factor),
+        extra_jets=round(sizes.extra_jets * factor),
     )

@@ -4,9 +4,9 @@ from .classes import classes_section as classes_section
 from .comparison import evaluate as evaluate
 from .labels import axis_label as axis_label
 from .performance import performance_section as performance_section
-from .performance import seeds_section as seeds_section
 from .performance import summary_numbers as summary_numbers
 from .performance import training_section as training_section
 from .run_folder import RunFolder as RunFolder
 from .section import Section as Section
 from .section import Table as Table
+from .seeds import seeds_section as seeds_section

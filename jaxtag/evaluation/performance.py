@@ -1,14 +1,12 @@
 """The report sections that any comparison of taggers has."""
 
-from collections.abc import Collection, Mapping, Sequence
-from itertools import product
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from jaxtag.data.labelled import Labelled
 from jaxtag.evaluation import figures
 from jaxtag.evaluation.section import Section
 from jaxtag.metrics import Roc
@@ -120,40 +118,3 @@ def training_section(
         if networks
         else {},
     )
-
-
-def seeds_section(
-    repeats: Mapping[str, Sequence[Tagger]], tests: Mapping[str, Labelled]
-) -> Section:
-    """Build the report section on the spread between trainings that differ only in their seed.
-
-    Args:
-        repeats: Under each name, two or more taggers that were trained with different seeds.
-        tests: The test samples, by name. The name of a single sample can be empty.
-
-    Returns:
-        A section with the mean and standard deviation of the AUC, and of the rejection at 50% signal
-        efficiency, for each tagger on each sample.
-    """
-    numbers: dict[str, Any] = {}
-    rows = [["Tagger", "Seeds", "AUC", "Spread", "R50", "Spread"]]
-    for (name, taggers), (sample, test) in product(repeats.items(), tests.items()):
-        rocs = [test.roc(tagger.score(test.jets)) for tagger in taggers]
-        values = {
-            "auc": [x.auc().value for x in rocs],
-            "rejection_50": [x.rejection(0.5).value for x in rocs],
-        }
-        with np.errstate(invalid="ignore"):  # a rejection can be infinite
-            row = {
-                key: {"values": x, "mean": np.mean(x), "spread": np.std(x, ddof=1)}
-                for key, x in values.items()
-            }
-        numbers.setdefault(name, {}).update({sample: row} if sample else row)
-        cells = (
-            f"{row[key][what]:.{digits}f}"
-            for key, digits in zip(row, (4, 1), strict=True)
-            for what in ("mean", "spread")
-        )
-        rows.append([f"{name} {sample}".strip(), str(len(taggers)), *cells])
-    text = "Means and standard deviations over trainings with other seeds, on the same jets."
-    return Section("Seeds", [text], rows, numbers=numbers)

@@ -9,8 +9,9 @@ from jaxtag.data.labelled import Labelled
 from jaxtag.evaluation import Section
 from jaxtag.evaluation.figures import draw_roc
 from jaxtag.evaluation.performance import summary_numbers
+from jaxtag.evaluation.seeds import mean_auc_difference, rocs_by_seed
 from jaxtag.evaluation.style import BLACK, GREY, TAGGER_COLOURS, panels
-from jaxtag.metrics import Estimate, Roc
+from jaxtag.metrics import Roc
 from jaxtag.models import ConvNet
 from jaxtag.studies.experiment import Experiment
 from jaxtag.taggers import Tagger
@@ -121,9 +122,7 @@ def scan_section(
 
 
 def _repeats(repeats: Mapping[str, Sequence[Tagger]], test: Labelled) -> tuple[str, dict[str, Any]]:
-    rocs = {
-        name: [test.roc(x.score(test.jets)) for x in taggers] for name, taggers in repeats.items()
-    }
+    rocs = rocs_by_seed(repeats, test)
     aucs = {name: np.array([roc.auc().value for roc in curves]) for name, curves in rocs.items()}
     numbers: dict[str, Any] = {
         name: {"aucs": x, "mean": x.mean(), "spread": x.std(ddof=1)} for name, x in aucs.items()
@@ -133,10 +132,8 @@ def _repeats(repeats: Mapping[str, Sequence[Tagger]], test: Labelled) -> tuple[s
         for name, x in aucs.items()
     )
     if len(aucs) == 2:
-        (first, a), (second, b) = aucs.items()
-        seeds = a.var(ddof=1) / len(a) + b.var(ddof=1) / len(b)
-        sample = np.mean([x.auc_minus(y).error ** 2 for x, y in zip(*rocs.values(), strict=False)])
-        difference = Estimate(a.mean() - b.mean(), float(np.sqrt(seeds + sample)))
+        first, second = rocs
+        difference = mean_auc_difference(rocs[first], rocs[second])
         numbers |= difference.numbers("difference")
         sentence += f" The mean of {first} minus that of {second} is {difference}, over seeds and test jets."
     return sentence, numbers

@@ -5,11 +5,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from experiments.cwola import run as cwola_run
-from experiments.cwola.__main__ import main
-from experiments.cwola.presets import presets
+from experiments.cwola.__main__ import main, parse
+from experiments.cwola.presets import choose_preset, presets
 from experiments.cwola.results import against_pt_section
 from jaxtag import Tagger, mixtures
 from jaxtag.metrics import Estimate
+from jaxtag.simulation import PtWindow
 
 SMALL = ("--pt", "200-220", "--jets", "250", "--seed", "3", "--models", "bdt", "--out")
 
@@ -78,6 +79,7 @@ def test_fractions_too_close_are_reported_and_give_no_tagger(run, tmp_path, monk
 
 def test_mistakes_get_one_line(refused):
     assert "100-110, 200-220, 500-550, 1000-1100" in refused(main, "--pt", "350-450")
+    assert "fcn_weak_central" in refused(main, "--pt", "200-220", "--only", "fcn")
     assert "SAMPLE=FILE" in refused(main, "--pt", "200-220", "--lhe", "events.lhe")
     assert "No such file" in refused(main, "--pt", "200-220", "--lhe", "dijet=absent.lhe")
 
@@ -102,3 +104,20 @@ def test_a_users_network_is_trained_in_every_way(run, tmp_path, monkeypatch):
     taggers = metrics_in(tmp_path)["taggers"]
     assert set(taggers) == {f"DeepSets_{kind}" for kind in cwola_run.TRAININGS}
     assert taggers["DeepSets_supervised"]["dijet"]["auc"] > 0.6
+
+
+@pytest.mark.slow
+def test_a_run_of_some_taggers_takes_more_later(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(mixtures.fitting, "SIGMAS", 0.0)
+    for name in ("bdt_weak_central", "bdt_supervised"):
+        assert main([*SMALL, str(tmp_path), "--only", name]) == 0
+    some, every = metrics_in(tmp_path)["taggers"], metrics_in(run)["taggers"]
+    assert {name: x["dijet"]["auc"] for name, x in some.items()} == {
+        name: every[name]["dijet"]["auc"] for name in ("bdt_weak_central", "bdt_supervised")
+    }
+
+
+def test_the_papers_recipes_take_another_presets_sizes():
+    options = parse(["--pt", "200-220", "--preset", "paper", "--sizes", "standard"])
+    chosen = choose_preset(options, PtWindow(200, 220))
+    assert (chosen.jets, chosen.recipes) == (presets()["standard"].jets, presets()["paper"].recipes)

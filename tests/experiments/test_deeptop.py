@@ -145,6 +145,9 @@ def test_studies_join_a_finished_run_and_stay_in_its_report(run, tmp_path, monke
     unscaled = found["energy-scale"]["taggers"]["softdrop_bdt"]["auc"][10]
     assert unscaled == pytest.approx(metrics["taggers"]["softdrop_bdt"]["auc"])
     aucs = metrics["seeds"]["deeptop_full"]["auc"]
+    assert metrics["seeds"]["deeptop_full"]["auc_over_first"] == pytest.approx(
+        aucs["mean"] - metrics["seeds"]["deeptop_minimal"]["auc"]["mean"]
+    )
     assert aucs["values"][0] == pytest.approx(metrics["taggers"]["deeptop_full"]["auc"])
     assert aucs["spread"] > 0
 
@@ -185,6 +188,16 @@ def test_a_tagger_that_is_trained_again_gets_new_figures(run, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_run_of_some_taggers_takes_more_later(run, tmp_path):
+    for name in ("mother_of_taggers", "softdrop_bdt"):
+        assert main([*SMALL, "--out", str(tmp_path), "--only", name]) == 0
+    some, every = (json.loads((x / "metrics.json").read_text()) for x in (tmp_path, run["folder"]))
+    assert some["taggers"] == {
+        x: every["taggers"][x] for x in ("mother_of_taggers", "softdrop_bdt")
+    }
+
+
+@pytest.mark.slow
 def test_a_nan_loss_gives_one_line(run, python, tmp_path):
     done = python("experiments.deeptop", *SMALL, "--learning-rate", "1e30", "--out", tmp_path)
     assert done.returncode == 1
@@ -198,6 +211,8 @@ def test_mistakes_get_one_line(refused, tmp_path):
     assert "--pt" in refused(main)
     line = refused(main, *SMALL, "--study", "pearsen")
     assert all(name in line for name in STUDIES)
+    assert "softdrop_bdt" in refused(main, *SMALL, "--only", "bdt")
+    assert "all four" in refused(main, *SMALL, "--only", "deeptop_full", "--study", "scan")
     assert "cannot write" in refused(main, *SMALL, "--out", tmp_path / "notes.txt" / "run")
     assert "not empty" in refused(main, *SMALL, "--out", tmp_path)
 
