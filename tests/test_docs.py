@@ -25,13 +25,14 @@ def test_the_examples_run_and_their_assertions_hold(page, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["extending.md", "analysis.md", "events.md"])
+@pytest.mark.parametrize("name", ["extending.md", "analysis.md", "events.md", "../README.md"])
 def test_the_walks_through_run_from_top_to_bottom(name, data_folder, pf, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
     shutil.copy(data_folder / "pf_jets.npz", tmp_path)
     write_pfnano(tmp_path / "pfnano.root", pf)
     page, names = (ROOT / "docs" / name).read_text(), {}
+    page = page.split("## First steps")[-1].split("## Installing")[0]  # of the README, only those
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", page, re.DOTALL):
         if file := re.match(r"# (\w+\.py)\n", code):
             Path(file[1]).write_text(code)
