@@ -101,7 +101,7 @@ def responses_section(run: Run) -> Section:
         return Section("Responses", ["This run has no weak tagger."])
     name, (figure, (left, right)) = names[0], panels(2)
     mixed = {split: run.data("mixed", split) for split in ("train", "validation")}
-    scores = {split: run.taggers[name].score(data.jets) for split, data in mixed.items()}
+    scores = {split: run.score(name, data.jets) for split, data in mixed.items()}
     edges = np.histogram_bin_edges(scores["train"], 30)
     for (split, data), dashes in zip(mixed.items(), ("-", ":"), strict=True):
         for process, side in zip(CHANNELS, (data.labels == 1, data.labels == 0), strict=True):
@@ -156,14 +156,14 @@ def mixture_roc_section(run: Run) -> Section:
         )
     )
     numbers, rows = {}, []
-    for name, tagger in run.taggers.items():
+    for name in run.taggers:
         model, kind = model_and_training(name)
         if kind not in WEAK:
             continue
         # Central taggers are judged, like the others, over the whole range of η.
         weighting = TRAININGS["weak_balanced" if kind == "weak_balanced" else "weak"]
         try:
-            curve = mixed.reweighted(run.factors(mixed, weighting)).roc(tagger.score(mixed.jets))
+            curve = mixed.reweighted(run.factors(mixed, weighting)).roc(run.score(name, mixed.jets))
             estimate = MixtureRoc(curve, *run.fractions(weighting))
         except jaxtag.mixtures.IndistinguishableError:
             continue

@@ -165,11 +165,15 @@ class Run:
             tagger, *splits, balance=training.balanced, **settings
         )
 
+    def score(self, name: str, jets: jaxtag.Jets) -> np.ndarray:
+        """The run's own jets need no check. The report counts the constituents that a tagger does not see."""
+        return np.asarray(self.taggers[name].score(jets, any_jets=True))
+
     @cached_property
     def scores(self) -> dict[str, dict[str, np.ndarray]]:
         """Of the pure test jets, over the whole range of η: by channel, and then by tagger."""
         jets = {channel: self.data(channel, "test").jets for channel in CHANNELS}
         return {
-            channel: {name: x.score(jets[channel]) for name, x in self.taggers.items()}
+            channel: {name: self.score(name, jets[channel]) for name in self.taggers}
             for channel in CHANNELS
         }

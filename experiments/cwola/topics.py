@@ -13,13 +13,13 @@ TITLE = "Fractions from jet topics"
 
 def topics_section(run: Run) -> Section:
     mixed, numbers, rows, found = run.data("mixed", "validation"), {}, [], {}
-    for name, tagger in run.taggers.items():
+    for name in run.taggers:
         if (training := TRAININGS[model_and_training(name)[1]]) not in (
             TRAININGS["weak"],
             TRAININGS["weak_balanced"],
         ):
             continue
-        data, scores = mixed.reweighted(run.factors(mixed, training)), tagger.score(mixed.jets)
+        data, scores = mixed.reweighted(run.factors(mixed, training)), run.score(name, mixed.jets)
         try:
             topics = Topics.of(data.labels, scores, data.weights)
             auc = MixtureRoc(data.roc(scores), topics.first, topics.second).auc()

@@ -101,8 +101,17 @@ def training_section(
         return f"{np.argmin([start, *losses])} of {len(losses)}" if losses else ""
 
     caption = "A dot marks the epoch of lowest validation loss, whose weights are kept."
+    unseen = [
+        f"{record['constituents_not_seen'] / record['train_jets']:.2g} for {name}"
+        for name, record in records.items()
+        if record.get("constituents_not_seen")
+    ]
+    remark = (
+        f"Constituents beyond a tagger's image or slots, per training jet: {', '.join(unseen)}."
+    )
     return Section(
         "Training",
+        [remark] if unseen else [],
         table=[["Tagger", "Parameters", "Training jets", "Seconds", "Epoch kept"]]
         + [
             [
