@@ -157,7 +157,7 @@ class Run:
         tagger = self.preset.taggers[model].with_provenance(
             samples=[x.describe() for x in samples], central=training.central
         )
-        settings["recipe"] = self.preset.recipes.get(model, jaxtag.training.Recipe())
+        settings["recipe"] = self.preset.recipes.get(model)
         if not training.weak:
             return tagger.fit_seeds(*splits, balance=False, **settings)  # as in the paper
         jaxtag.mixtures.require_distinct_fractions(*self.fractions(training))

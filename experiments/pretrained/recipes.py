@@ -1,7 +1,7 @@
 """The samples and the training stages of each pretrained tagger.
 
 Most events of a benchmark set give no jet in its narrow window. Broad samples keep nearly every hard jet, which
-makes their jets 2.5 to 10 times cheaper to simulate.
+makes their jets 2 to 10 times cheaper to simulate.
 """
 
 from dataclasses import replace

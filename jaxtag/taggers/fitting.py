@@ -53,7 +53,7 @@ class ConstantScoresError(JaxtagError):
 class Training:
     """The options of `Tagger.fit_seeds`."""
 
-    recipe: Recipe = Recipe()
+    recipe: Recipe
     seeds: Sequence[int] = (0,)
     balance: bool = True
     decorrelate: str | None = None

@@ -33,6 +33,7 @@ from jaxtag.taggers.calibration import Decorrelation
 from jaxtag.taggers.domain import Domain, DomainCheck
 from jaxtag.taggers.fitting import Training
 from jaxtag.taggers.folds import fit_folds
+from jaxtag.taggers.named import default_recipe
 from jaxtag.taggers.seen import SeenJets
 from jaxtag.taggers.trial_jets import trial_jets
 from jaxtag.training.history import Callback
@@ -136,7 +137,7 @@ class Tagger:
         train: Labelled,
         validation: Labelled | None = None,
         *,
-        recipe: Recipe = Recipe(),
+        recipe: Recipe | None = None,
         seeds: Sequence[int],
         balance: bool = True,
         decorrelate: str | None = None,
@@ -150,7 +151,8 @@ class Tagger:
         Args:
             train: The training jets.
             validation: The jets on which a network's best epoch is chosen.
-            recipe: A network's loss, optimiser and number of epochs.
+            recipe: A network's loss, optimiser and number of epochs. By default it is `default_recipe`'s, as
+                for ``jaxtag train``.
             seeds: One for each tagger.
             balance: Whether classes that differ significantly in pT or η are weighted to be alike in them.
             decorrelate: An observable such as ``"m"``, or a jet column, whose distribution in the background no
@@ -164,6 +166,7 @@ class Tagger:
         Returns:
             A trained tagger for each seed.
         """
+        recipe = recipe or self._default_recipe(train)
         training = Training(
             recipe, seeds, balance, decorrelate, any_jets, checkpoint, report, callback
         )
@@ -189,7 +192,13 @@ class Tagger:
         Example:
             >>> ensemble, out_of_fold = default_tagger("search_bdt", data.jets).fit_folds(data, 5)
         """
+        options["recipe"] = options.get("recipe") or self._default_recipe(data)
         return fit_folds(Training(seeds=[seed], **options), self, data, folds)
+
+    def _default_recipe(self, train: Labelled) -> Recipe:
+        if isinstance(self.model, Booster):  # which has its own settings
+            return Recipe()
+        return default_recipe(self.model, len(train.jets), fine_tuning=self.weights is not None)
 
     def decorrelated(self, data: Labelled, name: str = "m", *, any_jets: bool = False) -> "Tagger":
         """Follow the trained model with a `jaxtag.training.QuantileMap` in one quantity and in pT.

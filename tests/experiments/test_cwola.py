@@ -9,6 +9,7 @@ from experiments.cwola.__main__ import main, parse
 from experiments.cwola.presets import choose_preset, presets
 from experiments.cwola.results import against_pt_section
 from jaxtag import Tagger, mixtures
+from jaxtag.evaluation import training_section
 from jaxtag.metrics import Estimate
 from jaxtag.simulation import PtWindow
 
@@ -121,3 +122,9 @@ def test_the_papers_recipes_take_another_presets_sizes():
     options = parse(["--pt", "200-220", "--preset", "paper", "--sizes", "standard"])
     chosen = choose_preset(options, PtWindow(200, 220))
     assert (chosen.jets, chosen.recipes) == (presets()["standard"].jets, presets()["paper"].recipes)
+
+
+def test_the_report_counts_the_constituents_that_a_tagger_does_not_see():
+    record = {"train_jets": 200, "seconds": 1, "constituents_not_seen": 300}
+    tagger = Tagger.load("pretrained:top").with_provenance(**record)
+    assert "1.5 for gru_weak" in training_section({"gru_weak": tagger}).text[0]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import xgboost
 
-from jaxtag import JaxtagError, Jets, Labelled, Tagger, default_tagger
+from jaxtag import JaxtagError, Jets, Labelled, Tagger, default_recipe, default_tagger
 from jaxtag.bdt import GradientBoosting, XGBoost
 from jaxtag.bdt.forest import Rows, fit_forest, forest_logits
 from jaxtag.data import JetTable
@@ -282,3 +282,9 @@ def test_a_missing_xgboost_is_named_before_the_jets_are_touched(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     with pytest.raises(JaxtagError, match="brew install libomp"):
         BDT.fit(Labelled(None, None))
+
+
+def test_without_a_recipe_a_network_trains_as_in_the_command(fat):
+    train, validation = fat.select(np.arange(300)), fat.select(np.arange(300, 400))
+    tagger = default_tagger("pfn", train.jets).fit(train, validation)
+    assert tagger.provenance["recipe"] == default_recipe("pfn", 300).describe()
