@@ -1,6 +1,7 @@
 """The figures of the quark/gluon paper."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from matplotlib.figure import Figure
 from experiments.cwola.run import CHANNELS, model_and_training
 from jaxtag.evaluation.style import BLACK, GREY, ORANGE, PURPLE, colours, panels
 from jaxtag.metrics import Roc
+from jaxtag.mixtures import MixtureRoc
 
 TITLES = {"zjet": "Z+jet", "dijet": "Dijet"}
 SAMPLE_LINES: dict[str, dict[str, Any]] = {
@@ -31,6 +33,12 @@ ByBin = Mapping[str, Mapping[str, Any]]
 
 def _title(model: str) -> str:
     return model.upper() if len(model) <= 3 else model.replace("_", " ").capitalize()
+
+
+def _trainings_to_draw(wanted: Iterable[str], taggers: Iterable[str]) -> list[str]:
+    """Those of the wanted trainings that the taggers have; or if they have none, the ones that they do."""
+    present = list(dict.fromkeys(model_and_training(name)[1] for name in taggers))
+    return [x for x in wanted if x in present] or present or list(wanted)
 
 
 def draw_sample(
@@ -74,9 +82,11 @@ def fractions(bins: ByBin) -> Figure:
     return figure
 
 
-def aucs(bins: ByBin, trainings: tuple[str, ...]) -> Figure:
+def aucs(bins: ByBin, wanted: tuple[str, ...]) -> Figure:
     """Figures 5 and 7, from each bin's numbers on taggers: a column for each model, and a row for each test."""
-    models = colours(model_and_training(name)[0] for taggers in bins.values() for name in taggers)
+    names = [name for taggers in bins.values() for name in taggers]
+    models = colours(model_and_training(name)[0] for name in names)
+    trainings = _trainings_to_draw(wanted, names)
     figure, axes = panels(
         len(models), len(CHANNELS), size=(max(4.2, 7 / len(models)), 3.3), sharey=True
     )
@@ -128,16 +138,37 @@ def draw_roc(ax: Any, roc: Roc, **line: Any) -> None:
 
 def rocs(curves: Mapping[str, Mapping[str, Roc]]) -> Figure:
     """Figure 4, from each tagger's curve in each channel."""
-    figure, axes = panels(2, size=(5.2, 4.8), sharey=True)
+    trainings = _trainings_to_draw(("weak", "supervised"), curves)
+    figure, axes = panels(len(trainings), size=(5.2, 4.8), sharey=True)
     palette = colours(model_and_training(name)[0] for name in curves)
-    for ax, training in zip(axes, ("weak", "supervised"), strict=True):
+    for ax, training in zip(axes, trainings, strict=True):
         for model, colour in palette.items():
             for (channel, roc), dashes in zip(
                 curves.get(f"{model}_{training}", {}).items(), ("-", "--"), strict=False
             ):
                 label = f"{_title(model)} on {TITLES[channel]}, AUC {roc.auc().value:.3f}"
                 draw_roc(ax, roc, color=colour, linestyle=dashes, label=label)
-        ax.set_title(f"{training.capitalize()} training")
+        ax.set_title(f"{training.replace('_', ', ').capitalize()} training")
         if ax.lines:
             ax.legend(frameon=False, loc="lower left")
+    return figure
+
+
+def mixture_rocs(curves: Mapping[str, tuple[MixtureRoc, Mapping[str, Roc]]]) -> Figure:
+    """Each tagger's estimate against its truths: a column for each model, and a row for each training."""
+    palette = colours(model_and_training(name)[0] for name in curves)
+    trainings = _trainings_to_draw(("weak", "weak_balanced"), curves)
+    figure, axes = panels(len(palette), len(trainings), size=(4.2, 3.9), sharex=True, sharey=True)
+    for ax, (training, model) in zip(axes, product(trainings, palette), strict=True):
+        ax.set_title(name := f"{model}_{training}")
+        if name not in curves:
+            continue
+        estimate, truth = curves[name]
+        for (channel, roc), colour, dashes in zip(
+            truth.items(), (BLACK, GREY), ("-", "--"), strict=True
+        ):
+            draw_roc(ax, roc, color=colour, linestyle=dashes, label=f"Truth, {TITLES[channel]}")
+        quarks, gluons = estimate.curve()
+        ax.plot(quarks, 1 - gluons, color=palette[model], label="From the mixtures")
+        ax.legend(frameon=False, loc="lower left")
     return figure

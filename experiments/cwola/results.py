@@ -10,7 +10,7 @@ from experiments.cwola import figures
 from experiments.cwola.presets import PAIRS
 from experiments.cwola.run import CHANNELS, NO_ESTIMATE, TRAININGS, Run, model_and_training
 from jaxtag.evaluation import Section, summary_numbers
-from jaxtag.evaluation.style import BLACK, GREY, colours, panels
+from jaxtag.evaluation.style import panels
 from jaxtag.metrics import Estimate
 from jaxtag.mixtures import MixtureRoc
 
@@ -87,7 +87,7 @@ def performance_section(run: Run) -> Section:
             *rows,
         ],
         {
-            "roc": (figures.rocs(rocs), "Left: the paper's figure 4."),
+            "roc": (figures.rocs(rocs), "The paper's figure 4 has the weak training."),
             **auc_figures({str(run.samples["zjet"].pt): numbers}),
         },
         numbers,
@@ -146,18 +146,9 @@ def mixture_roc_section(run: Run) -> Section:
         run.data("mixed", "validation"),
         {channel: run.data(channel, "test") for channel in CHANNELS},
     )
-    palette = colours(run.preset.taggers)
-    figure, axes = panels(len(palette), 2, size=(4.2, 3.9), sharex=True, sharey=True)
-    places = dict(
-        zip(
-            (f"{model}_{kind}" for kind in ("weak", "weak_balanced") for model in palette),
-            axes,
-            strict=True,
-        )
-    )
-    numbers, rows = {}, []
+    numbers, rows, curves = {}, [], {}
     for name in run.taggers:
-        model, kind = model_and_training(name)
+        kind = model_and_training(name)[1]
         if kind not in WEAK:
             continue
         # Central taggers are judged, like the others, over the whole range of η.
@@ -176,25 +167,9 @@ def mixture_roc_section(run: Run) -> Section:
         )
         numbers[name] = estimate.auc().numbers("auc") | bias.numbers("bias")
         rows.append([name, str(estimate.auc()), *map(str, aucs), str(bias)])
-        if ax := places.get(name):
-            for (channel, roc), colour, dashes in zip(
-                truth.items(), (BLACK, GREY), ("-", "--"), strict=True
-            ):
-                figures.draw_roc(
-                    ax,
-                    roc,
-                    color=colour,
-                    linestyle=dashes,
-                    label=f"Truth, {figures.TITLES[channel]}",
-                )
-            quarks, gluons = estimate.curve()
-            ax.plot(quarks, 1 - gluons, color=palette[model], label="From the mixtures")
-            ax.set_title(name)
-            ax.legend(frameon=False, loc="lower left")
+        curves[name] = estimate, truth
     if not rows:
         return Section("ROC curves from the mixtures", [NO_ESTIMATE])
-    for ax in axes:
-        ax.set_visible(bool(ax.lines))
     worst = max(rows, key=lambda row: abs(numbers[row[0]]["bias"]))
     return Section(
         "ROC curves from the mixtures",
@@ -209,7 +184,7 @@ def mixture_roc_section(run: Run) -> Section:
         [["Tagger", "Estimated AUC", "Pure Z+jet", "Pure dijet", "Bias"], *rows],
         {
             "mixture_roc": (
-                figure,
+                figures.mixture_rocs(curves),
                 "The coloured curves use only the mixtures' scores and their two fractions.",
             )
         },
