@@ -24,8 +24,7 @@ from jaxtag.layers import fused
 from jaxtag.models import FCN, GRU, PFN, ConvNet, SubjetNet, Transformer, variables
 from jaxtag.training import Recipe
 from jaxtag.training.epoch import initial_state, train_on
-from jaxtag.training.learner import Examples, Learner, State
-from jaxtag.training.loop import widths_for
+from jaxtag.training.learner import Examples, Learner, State, in_groups
 from jaxtag.training.network import Network
 from jaxtag.training.prediction import predict, probabilities
 from jaxtag.training.sharding import all_devices
@@ -84,7 +83,7 @@ class Job(NamedTuple):
 def our_training(job: Job) -> Work:
     learner, examples, state = job.start()
     with jaxtag.lowerings(job.lowerings):
-        learner = learner._replace(widths=widths_for(learner, state, examples.inputs))
+        learner = in_groups(learner, state, examples)
     examples, key = jax.device_put(examples), jax.random.key(1)[None]
 
     def epoch() -> list[float]:

@@ -1,5 +1,7 @@
 """The DeepTop ConvNet (arXiv:1701.08784, section 2.2)."""
 
+from typing import ClassVar
+
 import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
@@ -36,6 +38,7 @@ class ConvNet(nn.Module):
     dense_nodes: int = 64
     pool_size: int | None = 2
     classes: int = 2
+    cpu_training_group: ClassVar[int] = 32  # so that the maps stay in cache for the backward pass
 
     @nn.compact
     def __call__(self, x: Images | tuple[Images, PerJet], training: bool = False) -> Logits:

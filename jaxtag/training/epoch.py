@@ -26,10 +26,10 @@ from jaxtag.models.weights import Weights, variables
 from jaxtag.training.learner import Examples, Learner, State, gradient_of
 from jaxtag.training.precision import products_in
 from jaxtag.training.sharding import axis_of, batches, on_own_rows
-from jaxtag.training.size_groups import jets_per_group
 
-FEWEST_GROUPS_PER_THREAD = 2
+FEWEST_JETS_PER_THREAD = 16
 MOST_STEPS, MOST_JETS = 32, 2**15  # of a run of steps, over all seeds
+MOST_JETS_ON_CPU = 2**12  # a larger run of images would need fresh pages of memory each time
 
 
 def side_by_side() -> bool:
@@ -91,14 +91,15 @@ def train_on(
 ) -> tuple[State, Float[np.ndarray, " seeds"]]:
     """The states after one pass over the examples, and the sums of their losses. The old states are used up."""
     all_steps, learner = learner.recipe.epochs * learner.steps_per_epoch, learner.of_any_length()
-    threads = min(cpu_count(), learner.batch_size // (FEWEST_GROUPS_PER_THREAD * jets_per_group(1)))
-    in_threads = learner.widths and learner.mesh.size == 1 and devices.platform() == "cpu"
+    threads = min(cpu_count(), learner.batch_size // FEWEST_JETS_PER_THREAD)
+    in_threads = learner.groups and learner.mesh.size == 1 and devices.platform() == "cpu"
     advance = partial(_run_in_threads, threads) if in_threads and threads > 1 else take_steps
 
     jets = len(examples.labels)
     rows, real = _shuffled(learner.mesh, keys, jets, learner.batch_size)
     steps = rows.shape[1]
-    length = min(max(MOST_JETS // (learner.batch_size * len(keys)), 1), MOST_STEPS)
+    most_jets = MOST_JETS_ON_CPU if devices.platform() == "cpu" else MOST_JETS
+    length = min(max(most_jets // (learner.batch_size * len(keys)), 1), MOST_STEPS)
     losses = []
     for first in range(0, steps, length):
         place = Place(*map(np.int32, (first, min(length, steps - first), all_steps)))
@@ -159,7 +160,8 @@ def take_steps(
         return on_own_rows(learner.mesh, on_device, [run], state, key, place)
 
     # Under vmap, every group would be computed at every width.
-    return _for_each_seed(of_seed, states, keys, runs, in_turn=len(learner.widths) > 1)
+    in_turn = learner.groups is not None and len(learner.groups.widths) > 1
+    return _for_each_seed(of_seed, states, keys, runs, in_turn=in_turn)
 
 
 def _run_in_threads(
@@ -170,7 +172,7 @@ def _run_in_threads(
     runs: Run,
     place: Place,
 ) -> tuple[State, Float[Array, " seeds"]]:
-    """A size group's arrays are too small for XLA to share between cores, so threads share the groups."""
+    """A group's arrays are too small for XLA to share between cores, so threads share the groups."""
     results = []
     with ExitStack() as stack:
         # JAX returns from a call at once. It runs one thread's calls in turn, and different threads' side by side.

@@ -19,7 +19,7 @@ from jaxtag.training.distance_correlation import penalty
 from jaxtag.training.network import Network
 from jaxtag.training.precision import products_in
 from jaxtag.training.recipe import Recipe
-from jaxtag.training.size_groups import jets_per_group
+from jaxtag.training.size_groups import Groups, training_groups
 from jaxtag.training.thinning import thinned
 
 
@@ -40,8 +40,7 @@ class Learner(NamedTuple):
     recipe: Recipe
     jets: int
     mesh: Mesh
-    widths: tuple[int, ...] = ()
-    """The numbers of slots that a batch's size groups may have. Without any, it is not split."""
+    groups: Groups | None = None
 
     @property
     def steps_per_epoch(self) -> int:
@@ -67,6 +66,16 @@ class State(NamedTuple):
         return weights_from({"params": self.params, **self.statistics})
 
 
+def in_groups(learner: Learner, state: State, examples: Examples) -> Learner:
+    """With the groups that make a training on such jets quickest."""
+    if state.statistics or examples.ranks is not None:  # these need a whole batch at once
+        return learner
+    jets_to_do, batch_size = learner.jets * learner.recipe.epochs, learner.recipe.batch_size
+    return learner._replace(
+        groups=training_groups(learner.network, examples.inputs, jets_to_do, batch_size)
+    )
+
+
 Gradient = tuple[Float[Array, ""], Any, Any]
 """The summed loss of some jets, its gradient, and the running averages after them."""
 
@@ -74,10 +83,10 @@ Gradient = tuple[Float[Array, ""], Any, Any]
 def gradient_of(
     learner: Learner, state: State, batch: Examples, step: Step, share: tuple[Any, int] = (0, 1)
 ) -> Gradient:
-    """For this device's jets of a step. Of size groups, the ``share`` (i, n) takes the i-th of n equal loads."""
+    """For this device's jets of a step. Of its groups, the ``share`` (i, n) takes the i-th of n equal loads."""
     with products_in(learner.recipe.precision):
-        if learner.widths:
-            return _grouped_gradient(learner, state, batch, step, share)
+        if learner.groups:
+            return _grouped_gradient(learner, learner.groups, state, batch, step, share)
         return _gradient(learner, state, batch, step)
 
 
@@ -108,33 +117,41 @@ def _gradient(learner: Learner, state: State, batch: Examples, step: Step) -> Gr
 
 
 def _grouped_gradient(
-    learner: Learner, state: State, batch: Examples, step: Step, share: tuple[Any, int]
+    learner: Learner,
+    groups: Groups,
+    state: State,
+    batch: Examples,
+    step: Step,
+    share: tuple[Any, int],
 ) -> Gradient:
-    """A sum over groups of similar jets, each cut to the slots that it needs.
+    """A sum over groups of jets. With widths, they are of similar jets, and cut to the slots that those need.
 
     Jets are sorted only within the batch, so the gradient is the same as without groups.
     """
-    counts, jets, widths = sizes(batch.inputs), len(step.rows), np.array(learner.widths)
-    index, shares = share
-    groups = shares * -(-jets // (shares * jets_per_group(learner.widths[-1])))
-    spare = -jets % groups  # so many copies of the smallest jet fill up the groups
-    order = jnp.pad(jnp.argsort(counts), (spare, 0), mode="edge").reshape(groups, -1)
+    jets, (index, shares) = len(step.rows), share
+    count = shares * -(-jets // (shares * groups.jets))
+    spare = -jets % count  # so many copies of the first jet fill up the groups
+    order = jnp.argsort(sizes(batch.inputs)) if groups.widths else jnp.arange(jets)
+    order = jnp.pad(order, (spare, 0), mode="edge").reshape(count, -1)
     real = step.real[order] & (jnp.arange(order.size) >= spare).reshape(order.shape)
-    narrowest = (counts[order[:, -1:]] > widths[None]).sum(axis=1)
 
-    def at_width(width: int, own: Int[Array, " size"], real: Array) -> Any:
-        group = batch._replace(inputs=with_slots(batch.inputs, width))
+    def at_width(width: int | None, own: Int[Array, " size"], real: Array) -> Any:
+        group = batch._replace(inputs=with_slots(batch.inputs, width)) if width else batch
         group, rows = jax.tree.map(lambda x: x[own], (group, step.rows))
         return _gradient(learner, state, group, step._replace(rows=rows, real=real))[:2]
 
+    def of_group(own: Int[Array, " size"], real: Array) -> Any:
+        if not groups.widths:
+            return at_width(None, own, real)
+        largest = sizes(jax.tree.map(lambda x: x[own[-1:]], batch.inputs))
+        branches = [partial(at_width, x) for x in groups.widths]
+        return jax.lax.switch((largest > np.array(groups.widths)).sum(), branches, own, real)
+
     def add_group(turn: Array, sums: Any) -> Any:
         # From the widest down, groups are dealt to the shares back and forth, which evens out the loads.
-        group = groups - 1 - turn * shares - jnp.where(turn % 2, shares - 1 - index, index)
-        branches = [partial(at_width, x) for x in learner.widths]
-        return jax.tree.map(
-            jnp.add, sums, jax.lax.switch(narrowest[group], branches, order[group], real[group])
-        )
+        group = count - 1 - turn * shares - jnp.where(turn % 2, shares - 1 - index, index)
+        return jax.tree.map(jnp.add, sums, of_group(order[group], real[group]))
 
     zeros = jnp.float32(0), jax.tree.map(jnp.zeros_like, state.params)
-    loss, gradient = jax.lax.fori_loop(0, groups // shares, add_group, zeros)
+    loss, gradient = jax.lax.fori_loop(0, count // shares, add_group, zeros)
     return loss, gradient, state.statistics

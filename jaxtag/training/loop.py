@@ -24,12 +24,11 @@ from jaxtag.training.checks import check_network, usable_start
 from jaxtag.training.distance_correlation import mean_penalty
 from jaxtag.training.epoch import initial_state, train_on
 from jaxtag.training.history import Callback, Epoch
-from jaxtag.training.learner import Examples, Learner, State
+from jaxtag.training.learner import Examples, Learner, in_groups
 from jaxtag.training.network import Network
 from jaxtag.training.prediction import predict, probabilities
 from jaxtag.training.recipe import Recipe
 from jaxtag.training.sharding import all_devices, between_processes, replicate
-from jaxtag.training.size_groups import group_widths
 
 # As multiples of the loss by chance: a training loss that has blown up, and a validation loss that shows learning.
 BLOWN_UP, LEARNED = 3.0, 0.99
@@ -124,9 +123,9 @@ def fit(
         [jax.random.split(jax.random.key(seed)) for seed in seeds], axis=1
     )
     state = initial_state(learner, initial_keys, one_jet, start)
-    learner = Learner(network, recipe, jets, mesh)
-    if train.ranks is None:  # a correlation needs a whole batch at once
-        learner = learner._replace(widths=widths_for(learner, state, some.inputs))
+    learner = in_groups(
+        Learner(network, recipe, jets, mesh), state, some._replace(ranks=train.ranks)
+    )
     rates, blocks = recipe.rates(learner.steps_per_epoch), _on_devices(train, mesh)
 
     def by_seed() -> list[Weights]:
@@ -200,15 +199,6 @@ def fit(
 
     _refuse_divergence(fits, recipe, classes, checkpoint)
     return fits
-
-
-def widths_for(learner: Learner, state: State, encoded: Any) -> tuple[int, ...]:
-    """The numbers of slots to compile a training for."""
-    if state.statistics:  # groups would give batch statistics a dependence on the jets' size
-        return ()
-    return group_widths(
-        learner.network, encoded, learner.jets * learner.recipe.epochs, learner.recipe.batch_size
-    )
 
 
 def _validate(

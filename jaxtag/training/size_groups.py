@@ -1,4 +1,4 @@
-"""Grouping jets by their number of constituents, so that a network spends little work on padding.
+"""Splitting a batch into groups, chiefly by the number of constituents, so that little work goes on padding.
 
 Networks whose particle layers all run in the CPU kernel skip the padding anyway, and get no groups:
 each width of a group is one more program to compile.
@@ -23,7 +23,17 @@ from jaxtag.training.network import Network
 
 WIDTHS = (16, 24, 32, 40, 48, 56, 64, 80, 96, 128, 160, 192, 256, 384, 512, 768, 1024)
 TRIAL_BATCHES, MARKED_WIDTH = 200, 37
+FEWEST_ASKED_GROUPS = 8  # with fewer, the threads lose more in waiting than the cache gains
 COST_POWER = 1.5  # work grows with the width: linearly for particles, and as the square for pairs
+
+
+class Groups(NamedTuple):
+    """How a training batch is split. The gradient is the sum of the groups'."""
+
+    jets: int
+    """The most in one group."""
+    widths: tuple[int, ...] = ()
+    """The numbers of slots that a group may be cut to, if the inputs are particles."""
 
 
 class _Costs(NamedTuple):
@@ -50,6 +60,17 @@ def _costs() -> _Costs:
 def jets_per_group(width: int) -> int:
     costs = _costs()
     return max(min(costs.jets_per_group, costs.pairs_per_group // width**2), 1)
+
+
+def training_groups(
+    network: Network, encoded: Any, jets_to_do: float, batch_size: int
+) -> Groups | None:
+    """Groups by size, or else those that a model asks for to stay in a CPU's cache. None leaves the batch whole."""
+    if widths := group_widths(network, encoded, jets_to_do, batch_size):
+        return Groups(jets_per_group(widths[-1]), widths)
+    jets = getattr(network.model, "cpu_training_group", batch_size)
+    worthwhile = batch_size >= FEWEST_ASKED_GROUPS * jets and devices.platform() == "cpu"
+    return Groups(jets) if worthwhile else None
 
 
 def group_widths(

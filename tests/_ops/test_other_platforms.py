@@ -17,6 +17,7 @@ from jaxtag.training.epoch import Place, Run, initial_state, take_steps
 from jaxtag.training.learner import Examples, Learner
 from jaxtag.training.network import Network
 from jaxtag.training.sharding import all_devices
+from jaxtag.training.size_groups import Groups
 
 JETS = Jets(
     *[jax.ShapeDtypeStruct((8, 32), jnp.float32)] * 4, jax.ShapeDtypeStruct((8, 32), jnp.int32)
@@ -77,9 +78,9 @@ def test_kernels_lower_with_their_products_at_the_highest_precision(name, platfo
 def test_training_lowers_without_the_cpu_kernels(model, platform, pf, monkeypatch):
     tagger = default_tagger(model, pf.jets)
     examples = Examples(tagger.inputs.encode(pf.jets[:100]), pf.labels[:100])
-    widths = (24, examples.inputs.pt.shape[1]) if model == "transformer" else ()
+    groups = Groups(10, (24, examples.inputs.pt.shape[1])) if model == "transformer" else None
     learner = Learner(
-        Network(tagger.model, tagger.inputs), default_recipe(model, 100), 100, all_devices(), widths
+        Network(tagger.model, tagger.inputs), default_recipe(model, 100), 100, all_devices(), groups
     )
 
     keys = jax.random.split(jax.random.key(0), 2)
