@@ -112,8 +112,7 @@ def report_our_network(
 ) -> None:
     for title, columns in ("with", TRACKS), ("without", ()):
         start = jaxtag.default_tagger("subjet_net", train.jets, particle_inputs=columns)
-        recipe = jaxtag.default_recipe("subjet_net", len(train.jets))
-        tagger = start.fit(train, validation, recipe=recipe, balance=False)
+        tagger = start.fit(train, validation, balance=False)
         found = accuracy(test.labels, tagger.score(test.jets))
         print(
             f"From {len(train.jets):,} jets, subjet_net {title} d0 and dz has an accuracy of {found}."

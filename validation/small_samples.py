@@ -37,8 +37,7 @@ def main() -> None:
         for name in options.models:
             is_new = name in jaxtag.taggers.MODELS
             start = jaxtag.default_tagger(name, train.jets) if is_new else jaxtag.Tagger.load(name)
-            recipe = jaxtag.default_recipe(start.model, count, fine_tuning=not is_new)
-            tagger = start.fit(train, validation, recipe=recipe, seed=options.seed)
+            tagger = start.fit(train, validation, seed=options.seed)
             rocs.append(roc := test.roc(tagger.score(test.jets)))
             gain = str(roc.auc_minus(rocs[0])) if len(rocs) > 1 else ""
             rows.append([f"{count:,}", name, str(roc.auc()), gain, str(roc.rejection(0.5))])

@@ -29,8 +29,8 @@ def seeds_section(
     for sample, test in tests.items():
         curves = rocs_by_seed(repeats, test)
         for index, (name, rocs) in enumerate(curves.items()):
-            auc = _spread([x.auc().value for x in rocs])
-            rejection = _spread([x.rejection(0.5).value for x in rocs])
+            auc = mean_and_spread([x.auc().value for x in rocs])
+            rejection = mean_and_spread([x.rejection(0.5).value for x in rocs])
             gain = mean_auc_difference(rocs, next(iter(curves.values()))) if index else None
             row: dict[str, Any] = {"auc": auc, "rejection_50": rejection}
             row |= gain.numbers("auc_over_first") if gain else {}
@@ -65,6 +65,6 @@ def mean_auc_difference(first: Sequence[Roc], second: Sequence[Roc]) -> Estimate
     return Estimate(a.mean() - b.mean(), float(np.sqrt(seeds + sample)))
 
 
-def _spread(values: list[float]) -> dict[str, Any]:
+def mean_and_spread(values: list[float]) -> dict[str, Any]:
     with np.errstate(invalid="ignore"):  # a rejection can be infinite
         return {"values": values, "mean": np.mean(values), "spread": np.std(values, ddof=1)}

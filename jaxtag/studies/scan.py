@@ -9,7 +9,7 @@ from jaxtag.data.labelled import Labelled
 from jaxtag.evaluation import Section
 from jaxtag.evaluation.figures import draw_roc
 from jaxtag.evaluation.performance import summary_numbers
-from jaxtag.evaluation.seeds import mean_auc_difference, rocs_by_seed
+from jaxtag.evaluation.seeds import mean_and_spread, mean_auc_difference, rocs_by_seed
 from jaxtag.evaluation.style import BLACK, GREY, TAGGER_COLOURS, panels
 from jaxtag.metrics import Roc
 from jaxtag.models import ConvNet
@@ -123,15 +123,14 @@ def scan_section(
 
 def _repeats(repeats: Mapping[str, Sequence[Tagger]], test: Labelled) -> tuple[str, dict[str, Any]]:
     rocs = rocs_by_seed(repeats, test)
-    aucs = {name: np.array([roc.auc().value for roc in curves]) for name, curves in rocs.items()}
     numbers: dict[str, Any] = {
-        name: {"aucs": x, "mean": x.mean(), "spread": x.std(ddof=1)} for name, x in aucs.items()
+        name: mean_and_spread([roc.auc().value for roc in curves]) for name, curves in rocs.items()
     }
     sentence = " ".join(
-        f"Over {len(x)} seeds, {name} has a mean AUC of {x.mean():.4f} and a spread of {x.std(ddof=1):.4f}."
-        for name, x in aucs.items()
+        f"Over {len(x['values'])} seeds, {name} has a mean AUC of {x['mean']:.4f} and a spread of {x['spread']:.4f}."
+        for name, x in numbers.items()
     )
-    if len(aucs) == 2:
+    if len(rocs) == 2:
         first, second = rocs
         difference = mean_auc_difference(rocs[first], rocs[second])
         numbers |= difference.numbers("difference")

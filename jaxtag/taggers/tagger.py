@@ -1,6 +1,5 @@
 """`Tagger`: inputs, a model and its weights. One interface for networks and BDTs."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,17 +7,13 @@ from typing import Any
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jaxtag._ops.lowering import lowerings
-from jaxtag._utils.errors import BadJetError, JaxtagError, counting_jets_from, users_code
+from jaxtag._utils.errors import JaxtagError
 from jaxtag._utils.files import PathLike
 from jaxtag._utils.progress import Report, silent
-from jaxtag._utils.settings import name_of_code
 from jaxtag.bdt import Booster
-from jaxtag.bdt.forest import forest_logits
-from jaxtag.data.labelled import TWO_CLASSES, Labelled, in_blocks
+from jaxtag.data.labelled import TWO_CLASSES, Labelled
 from jaxtag.data.spool import Spool
 from jaxtag.inputs import Inputs
 from jaxtag.inputs.base import Counts
@@ -28,17 +23,16 @@ from jaxtag.jets.nested import for_each_jet
 from jaxtag.metrics.working_points import USUAL_TARGETS, Target, WorkingPoint
 from jaxtag.models import PFN, variables
 from jaxtag.models.weights import members_of
-from jaxtag.taggers import calibration, file
+from jaxtag.taggers import calibration, file, scoring
 from jaxtag.taggers.calibration import Decorrelation
 from jaxtag.taggers.domain import Domain, DomainCheck
+from jaxtag.taggers.fingerprint import fingerprint, require_fingerprint
 from jaxtag.taggers.fitting import Training
 from jaxtag.taggers.folds import fit_folds
 from jaxtag.taggers.named import default_recipe
 from jaxtag.taggers.seen import SeenJets
-from jaxtag.taggers.trial_jets import trial_jets
 from jaxtag.training.history import Callback
-from jaxtag.training.network import Network, training_flag
-from jaxtag.training.prediction import predict, probabilities
+from jaxtag.training.network import training_flag
 from jaxtag.training.recipe import Recipe
 
 # The built-in networks rely on the order and the meaning of these inputs' features.
@@ -54,7 +48,6 @@ READS = {
     "xgboost": ("features", "columns"),
     "search_boosting": ("features", "columns"),
 }
-FINGERPRINT_TOLERANCE = 2e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -284,41 +277,14 @@ class Tagger:
         if not isinstance(jets, Jets | Spool):
             return for_each_jet(partial(self.score, any_jets=any_jets), jets)
         if isinstance(jets, Jets) and is_traced(jets):
-            return self.score(jets[None])[0] if jets.pt.ndim == 1 else self._traced_scores(jets)
-        check = None if any_jets else DomainCheck(self.domain, inputs=self.inputs)
-        with (
-            jax.core.eval_context()
-        ):  # known jets are scored at once, also where the caller is being traced
-            scores, unseen = self.score_and_count(jets, check)
-        if check and (remark := check.remark()):
-            warnings.warn(remark, stacklevel=2)
-        if self.inputs.length and not any_jets and unseen.any():
-            warnings.warn(
-                f"{unseen.sum():,} constituents lie past the tagger's {self.inputs.length} slots",
-                stacklevel=2,
-            )
-        return scores
-
-    def _traced_scores(self, jets: Jets) -> jax.Array:
-        scores = probabilities(self._flattened(self.logits_of(self.inputs.encode(jets)), jets))
-        filled = jnp.expand_dims(self.inputs.filled(jets), range(1, scores.ndim))
-        return jnp.where(filled, scores, jnp.nan)
-
-    def _flattened(self, logits: Any, jets: Jets) -> Any:
-        flat = self.decorrelation
-        return flat.logits(logits, flat.quantities.of(jets)) if flat else logits
+            return scoring.traced_scores(self, jets)
+        # Known jets are scored at once, also where the caller is being traced.
+        with jax.core.eval_context():
+            return self.score_and_count(jets)[0] if any_jets else scoring.checked_scores(self, jets)
 
     def logits_of(self, encoded: Any) -> Any:
         """Return the model's (jets, classes) logits for ``encoded`` jets, as `Inputs.encode` gives them."""
-        if isinstance(self.model, Booster):
-            table = self.inputs.expand(encoded)
-            xp: Any = jnp if is_traced(table) else np
-            logits = forest_logits(self.weights, table)
-            return xp.where(xp.isnan(table).any(axis=1, keepdims=True), np.nan, logits)
-        network = Network(self.model, self.inputs)
-        apply = network.logits if is_traced(encoded) else partial(predict, network)
-        first, *others = (apply(weights, encoded) for weights in members_of(self.weights))
-        return sum(others, first) / (len(others) + 1) if others else first
+        return scoring.logits_of(self, encoded)
 
     def score_and_count(
         self, jets: Jets | Spool, check: DomainCheck | None = None
@@ -333,32 +299,11 @@ class Tagger:
             The scores, and how many of each jet's constituents lie outside the model's input.
         """
         self.require_weights()
-        if isinstance(jets, Jets) and jets.pt.ndim == 1:
-            scores, unseen = self.score_and_count(jets[None], check)
-            return scores.squeeze(0), unseen.squeeze(0)
-        blocks: list[tuple[np.ndarray, Counts]] = []
-        for block, encoded, unseen in self.encoded_blocks(jets):
-            if check:
-                check(block)
-            with counting_jets_from(sum(len(x) for x, _ in blocks)):
-                logits = self._flattened(np.asarray(self.logits_of(encoded)), block)
-            filled = np.asarray(self.inputs.filled(block))
-            if (failed := ~np.isfinite(logits.max(axis=1)) & filled).any():
-                jet = sum(len(x) for x, _ in blocks) + int(failed.argmax())
-                raise BadJetError(
-                    jet,
-                    "its score is NaN: it is far from the training jets, or the weights are unsound",
-                )
-            blocks.append((probabilities(np.where(filled[:, None], logits, np.nan)), unseen))
-        scores, unseen = map(np.concatenate, zip(*blocks, strict=True))
-        return scores, unseen
+        return scoring.score_and_count(self, jets, check)
 
     def encoded_blocks(self, jets: Jets | Spool) -> Iterator[tuple[Jets, Any, Counts]]:
         """Yield the ``jets`` a block at a time, each with what `Inputs.encode_and_count` gives."""
-        for rows, block in in_blocks(jets):
-            with counting_jets_from(int(rows[:1].sum())):
-                encoded, unseen = self.inputs.encode_and_count(block)
-            yield block, encoded, unseen
+        return scoring.encoded_blocks(self.inputs, jets)
 
     def score_columns(self, scores: np.ndarray, name: str = "score") -> dict[str, np.ndarray]:
         """Return ``scores`` as a table's columns: ``name`` for two classes, and ``name_CLASS`` for more."""
@@ -369,7 +314,7 @@ class Tagger:
     def save(self, path: PathLike) -> None:
         """Write the tagger to ``path``, as one file without pickle. Your own code is not in it."""
         self.require_weights()
-        file.write(path, self, self._fingerprint().tolist() if file.has_own_code(self) else None)
+        file.write(path, self, fingerprint(self).tolist() if file.has_own_code(self) else None)
 
     @classmethod
     def load(
@@ -394,26 +339,8 @@ class Tagger:
         fields, expected = file.read(path, {"model": model, "inputs": inputs}, observables)
         tagger = cls(**fields)
         if expected is not None:
-            code = f"{name_of_code(tagger.model)} on {name_of_code(tagger.inputs)}"
-            with users_code(f"{code}, with the weights of {path},"):
-                found, expected = tagger._fingerprint(), np.array(expected, float)
-            tolerance = FINGERPRINT_TOLERANCE * (1 + np.abs(np.nan_to_num(expected)))
-            if found.shape != expected.shape or (np.abs(found - expected) > tolerance).any():
-                raise JaxtagError(
-                    f"{code} is not the code that {path} was trained with: it gives other scores"
-                )
+            require_fingerprint(tagger, expected, path)
         return tagger
-
-    def _fingerprint(self) -> np.ndarray:
-        """The logits of a few made-up jets."""
-        encoded = self.inputs.encode(trial_jets(self.inputs, self.domain))
-        if isinstance(self.model, Booster):
-            return np.asarray(self.logits_of(encoded), float)
-        with lowerings(False):  # which is quicker for so few
-            logits = jax.jit(
-                lambda x: self.logits_of(x), compiler_options={"xla_backend_optimization_level": 0}
-            )
-            return np.asarray(logits(encoded), float)
 
     def with_inputs(self, **changes: Any) -> "Tagger":
         """Return an untrained tagger of the same model, with ``changes`` to the settings of its inputs."""
