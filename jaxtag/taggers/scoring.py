@@ -38,17 +38,17 @@ def logits_of(tagger: "Tagger", encoded: Any) -> Any:
     return sum(others, first) / (len(others) + 1) if others else first
 
 
-def _final_logits(tagger: "Tagger", encoded: Any, jets: Jets) -> Any:
+def _flattened(tagger: "Tagger", logits: Any, jets: Jets) -> Any:
     """After any quantile map."""
-    logits, flat = logits_of(tagger, encoded), tagger.decorrelation
-    logits = logits if is_traced(jets) else np.asarray(logits)
+    flat = tagger.decorrelation
     return flat.logits(logits, flat.quantities.of(jets)) if flat else logits
 
 
 def traced_scores(tagger: "Tagger", jets: Jets) -> jax.Array:
     if jets.pt.ndim == 1:
         return traced_scores(tagger, jets[None])[0]
-    scores = probabilities(_final_logits(tagger, tagger.inputs.encode(jets), jets))
+    logits = logits_of(tagger, tagger.inputs.encode(jets))
+    scores = probabilities(_flattened(tagger, logits, jets))
     filled = jnp.expand_dims(tagger.inputs.filled(jets), range(1, scores.ndim))
     return jnp.where(filled, scores, jnp.nan)
 
@@ -78,7 +78,7 @@ def score_and_count(
             check(block)
         done = sum(len(x) for x, _ in blocks)
         with counting_jets_from(done):
-            logits = _final_logits(tagger, encoded, block)
+            logits = _flattened(tagger, np.asarray(logits_of(tagger, encoded)), block)
         filled = np.asarray(tagger.inputs.filled(block))
         if (failed := ~np.isfinite(logits.max(axis=1)) & filled).any():
             raise BadJetError(
