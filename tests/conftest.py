@@ -14,6 +14,8 @@ from tests import shapes
 shapes.install()
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests run side by side, and idle OpenMP threads spin
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # on a GPU, they also share its memory
+# Containers often set this, and then every process that a test starts compiles JAX from source.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 DATA = Path(__file__).parent / "data"
 jax.config.update("jax_numpy_rank_promotion", "raise")
 

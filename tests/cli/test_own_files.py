@@ -143,6 +143,7 @@ def test_files_that_cannot_train_get_one_line_and_no_output(pf, refused):
     assert set(Path().iterdir()) == before
 
 
+@pytest.mark.slow
 def test_a_bdt_takes_its_options_and_spares_a_networks_checkpoint(pf, refused):
     files.write_npz(Path("jets.npz"), pf)
     Path("x.tagger.checkpoint").write_text("a network's")

@@ -34,6 +34,7 @@ def exported_scores(tagger, table):
     return session.run(None, {x.name: np.float32(table[x.name]) for x in session.get_inputs()})[0]
 
 
+@pytest.mark.slow
 def test_an_ensemble_of_networks_is_one_tagger_with_out_of_fold_scores(refused):
     run("train train.npz --model dense --folds 2 --epochs 3 -o dense.tagger")
     folds, train = np.load("dense.out_of_fold.npz"), np.load("train.npz")
@@ -57,6 +58,7 @@ def test_an_ensemble_of_networks_is_one_tagger_with_out_of_fold_scores(refused):
     assert "from 2 to 100" in refused(main, *command, "--folds", 1)
 
 
+@pytest.mark.slow
 def test_the_loss_and_the_map_each_flatten_a_column_that_is_no_input():
     test = np.load("test.npz")
     background, rows = test["label"] == 0, jaxtag.Jets.from_table(dict(test))
@@ -79,6 +81,7 @@ def test_the_loss_and_the_map_each_flatten_a_column_that_is_no_input():
     np.testing.assert_allclose(exported_scores("n.tagger", test), scores, atol=3e-5)
 
 
+@pytest.mark.slow
 def test_stored_working_points_hold_on_other_rows(capsys):
     run("train train.npz --epochs 100 -o bdt.tagger")
     assert read_tensors("bdt.tagger", "tagger", 3)  # earlier releases need not refuse it

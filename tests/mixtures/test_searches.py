@@ -31,6 +31,7 @@ def mixtures(rng, share, count=16_000):
     )
 
 
+@pytest.mark.slow
 def test_a_search_finds_a_rare_signal_and_none_where_there_is_none(rng):
     truth = np.arange(4000) % 2
     for share in (0.03, 0):

@@ -114,6 +114,7 @@ def test_fine_tuning_onto_other_classes_keeps_all_but_the_output_layer(with_d0, 
     )
 
 
+@pytest.mark.slow
 def test_named_classes_are_matched_by_name_in_fine_tuning_and_evaluation(
     with_d0, flavoured, halves, tmp_path
 ):

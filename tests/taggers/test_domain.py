@@ -145,12 +145,14 @@ def test_training_jets_are_kept_out_of_the_figures_or_marked(tagger, fat, tmp_pa
     assert "top (on training jets)" in (tmp_path / "slice" / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_going_on_from_a_tagger_without_a_record_gives_no_all_clear(tagger, fat, tmp_path):
     later = replace(tagger, seen_jets=None).fit(fat.select(np.arange(600, 900)))
     metrics = jaxtag.evaluate({"top": later}, fat.select(np.arange(600)), tmp_path)
     assert "no record of some or all of its training jets" in metrics["remarks"][0]
 
 
+@pytest.mark.slow
 def test_a_large_training_has_a_bounded_record_that_still_marks_figures(fat, tmp_path, monkeypatch):
     monkeypatch.setattr(seen, "MOST_KEYS", 150)
     tagger = BDT.fit(fat.select(np.arange(600)))

@@ -92,6 +92,7 @@ def test_an_own_observable_feeds_a_bdt(pf, tmp_path):
     np.testing.assert_array_equal(loaded.score(pf.jets), tagger.score(pf.jets))
 
 
+@pytest.mark.slow
 def test_a_network_that_reads_the_padding_scores_alike_however_jets_are_padded(pf, halves, capsys):
     tagger = Tagger(SetInputs(), Unmasked()).fit(*halves(pf), recipe=replace(RECIPE, epochs=1))
     assert "change with the amount of padding" in capsys.readouterr().out

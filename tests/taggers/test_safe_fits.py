@@ -284,6 +284,7 @@ def test_a_missing_xgboost_is_named_before_the_jets_are_touched(monkeypatch):
         BDT.fit(Labelled(None, None))
 
 
+@pytest.mark.slow
 def test_without_a_recipe_a_network_trains_as_in_the_command(fat):
     train, validation = fat.select(np.arange(300)), fat.select(np.arange(300, 400))
     tagger = default_tagger("pfn", train.jets).fit(train, validation)

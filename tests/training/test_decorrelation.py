@@ -35,6 +35,7 @@ def test_ranks_count_weights_and_ties():
     np.testing.assert_allclose(ranks, [0.375, 0.125, 0.375, -1, 0.75])
 
 
+@pytest.mark.slow
 def test_the_quantile_map_finds_a_known_conditional_distribution(rng):
     def sample(jets):
         mass, pt, pull = rng.gamma(4, 20, jets), rng.uniform(400, 500, jets), rng.normal(size=jets)
